@@ -1,0 +1,20 @@
+"""The committed package is what the notebooks export."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def modules(root):
+    package = root / "curriculum_fa"
+    return {str(path.relative_to(package)): path.read_text("utf-8") for path in package.rglob("*.py")}
+
+
+def test_package_is_in_step_with_the_notebooks(tmp_path):
+    shutil.copytree(ROOT / "nbs", tmp_path / "nbs")
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    subprocess.run([Path(sys.executable).with_name("nbdev-export")], cwd=tmp_path, check=True)
+    assert modules(tmp_path) == modules(ROOT), "run `make export`"
