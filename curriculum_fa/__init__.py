@@ -14,6 +14,7 @@ _MODULES: dict[str, str] = {
     # Maths
     # fastai
     # Noisy labels
+    "corrupt": "corrupt_arrays Corrupted similar_classes",
     # Data and models
     # Studies
 }
