@@ -16,6 +16,10 @@ _MODULES: dict[str, str] = {
     # Noisy labels
     "corrupt": "corrupt_arrays Corrupted similar_classes",
     # Data and models
+    "arrays": "array_loaders FlipCrop",
+    "datasets": "Data load_data",
+    "decay": "ExponentialDecay InverseTimeDecay",
+    "models": "elu_cnn mlp small_cnn vgg wide_resnet",
     # Studies
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
