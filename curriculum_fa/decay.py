@@ -33,9 +33,12 @@ class _Decay(Callback):
             raise ValueError(
                 f"{type(self).__name__} and this fit's own schedule both set the rate; use `learn.fit`"
             )
-        self.rates = self.rates or [group["lr"] for group in self.learn.opt.hypers]
+        if not self.rates:
+            self.rates = [group["lr"] for group in self.learn.opt.hypers]
+            self.batches = self.learn.epoch * self.learn.n_iter  # Not 0 in a resumed fit.
         for group, rate in zip(self.learn.opt.hypers, self.rates, strict=True):
             group["lr"] = max(rate * self.share(), min(rate, self.floor))
+        self.batches += 1
 
 # %% ../nbs/api/decay.ipynb #824e5288
 class ExponentialDecay(_Decay):
@@ -48,9 +51,7 @@ class ExponentialDecay(_Decay):
         self.factor, self.every = factor, every
 
     def share(self) -> float:
-        # A resumed fit starts `train_iter` at 0, but not `epoch`.
-        step = self.learn.epoch * self.learn.n_iter + self.learn.iter
-        return float(self.factor) ** -(step // self.every)
+        return float(self.factor) ** -(self.batches // self.every)
 
 # %% ../nbs/api/decay.ipynb #63a577bd
 class InverseTimeDecay(_Decay):
