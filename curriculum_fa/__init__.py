@@ -12,7 +12,17 @@ from typing import Any
 # %% ../nbs/api/package.ipynb #4b75f883
 _MODULES: dict[str, str] = {
     # Maths
+    "distributions": "Uniform Normal AsymmetricNormal Weights project",
+    "schedules": "Fixed Growing Bell Moving Backout ThenUniform",
+    "sampling": "draw expected_exposure expected_unseen",
+    "ranking": "Ranking",
+    "scores": "Scores average_scores rank_correlation",
+    "features": "feature_scores",
     # fastai
+    "callback": "SamplingCallback",
+    "recorder": "LossCallback",
+    "pacing": "Curriculum Vanilla StandardCurriculum StaticNormal MovingNormal ExpandingNormal MovingBackout "
+    "MovingThenUniform GeneralNormal HardnessSampling HardnessSplit SelfPaced",
     # Noisy labels
     "corrupt": "corrupt_arrays Corrupted similar_classes",
     # Data and models

@@ -98,6 +98,15 @@ class Ranking:
         "Each example's place in its class, from just above 0 for the easiest to 1 for the hardest."
         return self._unsort(np.concatenate([np.arange(1, size + 1) / size for size in np.diff(self._bounds)]))
 
+    def bands(self, count: int) -> np.ndarray:
+        "Which of `count` equally large bands of rank each example is in, from 0."
+        sizes = np.diff(self._bounds)
+        middles = np.concatenate([(np.arange(size) + 0.5) / size for size in sizes])
+        # Cutting by order and not by value leaves no band empty when classes are small.
+        bands = np.empty(self.n, dtype=np.uint8)
+        bands[self.order[np.argsort(middles, kind="stable")]] = np.arange(self.n) * count // self.n
+        return bands
+
     def probabilities(self, dist: Distribution | Weights) -> np.ndarray:
         "Each example's probability under `dist`, in the data set's order."
         return self._unsort(self._sorted_probabilities(dist))

@@ -43,7 +43,7 @@ def _read_archive(path: Path) -> dict[str, Any]:
             arrays = {name: archive[name] for name in _ARRAYS if name in archive}
     except (BadZipFile, zlib.error, EOFError, KeyError, ValueError) as error:
         raise ValueError(
-            f"{path} is damaged, or is not a scores file ({error}). A table's name must end in .csv, .tsv or .txt."
+            f"{path} is damaged, or is not a scores file ({error}). A table must end in .csv, .tsv or .txt."
         ) from None
     if version > _VERSION:
         raise ValueError(f"{path} has scores format {version}, and this release reads {_VERSION}: upgrade it")

@@ -194,7 +194,7 @@ def _check_same_classes(scored: np.ndarray, actual: np.ndarray) -> None:
         partner[codes] = second
         if (partner[codes] != second).any():
             raise ValueError(
-                "The scores were made for other labels than the training set has: for another split or order, "
+                "The scores were made for other labels than these: for another split or order, "
                 "or before labels were changed. Score again or, if you mean it, pass scores.difficulty."
             )
 
