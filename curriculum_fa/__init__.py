@@ -21,6 +21,12 @@ _MODULES: dict[str, str] = {
     # fastai
     "callback": "SamplingCallback",
     "recorder": "LossCallback",
+    "priority": "SelectiveBackprop ImportanceSampling InfoBatch",
+    "sampler": "CurriculumSampler",
+    "teachers": "teacher_features",
+    "scorers": "transfer_scores teacher_scores show_examples",
+    "students": "self_taught_scores out_of_fold_scores",
+    "dynamics": "TrainingDynamics",
     "pacing": "Curriculum Vanilla StandardCurriculum StaticNormal MovingNormal ExpandingNormal MovingBackout "
     "MovingThenUniform GeneralNormal HardnessSampling HardnessSplit SelfPaced",
     # Noisy labels

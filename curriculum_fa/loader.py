@@ -7,7 +7,7 @@ __all__ = ['Batch', 'Source', 'DrawnLoader', 'start_epoch', 'set_batch']
 
 # %% ../nbs/api/loader.ipynb #d4014216
 import copy
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import Any
@@ -206,7 +206,7 @@ class Source:
         "How many batches `indices` make."
         return -(-len(indices) // self.batch_size)
 
-    def load(self, indices: np.ndarray, augment: bool = True) -> Iterator[Batch]:
+    def load(self, indices: np.ndarray, augment: bool = True) -> Generator[Batch, None, None]:
         "This process's part of each batch of `indices`, in order."
         starts = range(0, len(indices), self.batch_size)
         parts = [self.ranks.part(indices[start : start + self.batch_size]) for start in starts]

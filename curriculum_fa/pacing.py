@@ -20,7 +20,7 @@ from .checks import check_number, check_whole
 from .distributions import Distribution, Normal, Uniform, Weights
 from .losses import as_hardest, judge, survey
 from .ranking import Ranking
-from .schedules import Backout, Bell, Fixed, Growing, Moving, Schedule, ThenUniform
+from .schedules import Backout, Bell, Fixed, Growing, Moving, Schedule, ThenUniform, as_schedule
 from .scores import Scores, as_scores
 
 # %% ../nbs/api/pacing.ipynb #45b678e5
@@ -89,9 +89,7 @@ class Curriculum(Pacing):
     def __init__(
         self, scores: Scores | SelfPaced | ArrayLike, schedule: Any, seed: int | None = None, **options: Any
     ):
-        self.schedule = Fixed(schedule) if isinstance(schedule, Distribution | Weights) else schedule
-        if not callable(self.schedule):
-            raise TypeError(f"schedule must be a function of pos, or a distribution, not {schedule!r}")
+        self.schedule = as_schedule(schedule)
         Pacing.__init__(self, scores, seed=seed, **options)
 
     def make_schedule(self) -> Schedule:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from .checks import as_weights, check_whole
 from .distributions import Distribution, Weights, project
-from .schedules import Schedule, positions
+from .schedules import Schedule, as_schedule, positions
 
 # %% ../nbs/api/sampling.ipynb #45b6bd1a
 Seed = int | np.random.Generator | None
@@ -55,7 +55,7 @@ def draw(
 def _epochs(schedule: Schedule | Distribution, n: int, epochs: int) -> Iterator[np.ndarray]:
     check_whole("epochs", epochs)
     for epoch in range(epochs):
-        dist = schedule if isinstance(schedule, Distribution) else schedule(*positions(epoch, epochs))
+        dist = as_schedule(schedule)(*positions(epoch, epochs))
         yield dist.values / dist.values.sum() if isinstance(dist, Weights) else project(dist, n)
 
 
