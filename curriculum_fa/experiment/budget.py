@@ -9,11 +9,12 @@ __all__ = ['UNITS', 'Diverged', 'measured', 'Budget']
 import math
 from time import perf_counter
 
-import numpy as np
+import torch
 from fastai.callback.core import Callback, CancelFitException, CancelTrainException
 from fastai.learner import Learner
 
 from ..callback import SamplingCallback
+from ..loader import Source
 
 # %% ../../nbs/api/experiment/budget.ipynb #449a61ed
 UNITS = ("updates", "passes", "seconds", "epochs")
@@ -28,7 +29,11 @@ def measured(learn: Learner) -> dict[str, float]:
     values = {"valid_loss": learn.recorder.loss.value} | {
         metric.name: metric.value for metric in learn.metrics
     }
-    return {name: float(value) for name, value in values.items() if value is not None and np.size(value) == 1}
+    return {
+        name: float(value)
+        for name, value in values.items()
+        if value is not None and torch.as_tensor(value).numel() == 1
+    }
 
 # %% ../../nbs/api/experiment/budget.ipynb #29003754
 class Budget(Callback):
@@ -45,10 +50,10 @@ class Budget(Callback):
         self.unit, self.epoch_seconds = unit, epoch_seconds
         self.curve: list[dict[str, float]] = []
         self.updates, self.passes, self.epochs, self.seconds = 0, 0, 0, used_seconds
-        self.clock = perf_counter()
+        self.clock, self.counted = perf_counter(), 0
 
     def __call__(self, event_name: str) -> None:
-        # fastai looks for a missing event on the Learner and then the model, which is slow for small networks.
+        # fastai's own dispatch costs a few percent of a small model's step.
         if handler := vars(Budget).get(event_name):
             aside = self.learn.lock.locked() or "lr_finder" in vars(self.learn)  # Prediction, or `lr_find`.
             if not aside:
@@ -67,10 +72,10 @@ class Budget(Callback):
         if not len(train):
             raise ValueError("The training set is smaller than one batch: lower the batch size")
         self.samplers = [cb for cb in learn.cbs if isinstance(cb, SamplingCallback)]
-        examples = min(len(train.dataset), len(train) * (getattr(train, "bs", None) or train.batch_size))
+        examples = Source(train).epoch_size
         epoch = {"updates": len(train), "passes": 3 * examples, "seconds": self.epoch_seconds, "epochs": 1}
         self.start, self.amount = getattr(self, self.unit), epoch[self.unit] * learn.n_epoch
-        self.earlier_passes, self.planned, self.share = self.passes, learn.n_epoch, 0.0
+        self.planned, self.share = learn.n_epoch, 0.0
         if self.unit != "epochs":
             # fastai reads this once, for the length of its loop. `after_epoch` ends the loop instead.
             learn.n_epoch *= 100_000 if self.unit == "seconds" else 100
@@ -89,9 +94,10 @@ class Budget(Callback):
         learn = self.learn
         if learn.training:
             self._tick()
-            self.passes = self.earlier_passes + sum(
-                cb.forward_passes + 2 * cb.backward_passes for cb in self.samplers
-            )
+            counted = sum(cb.forward_passes + 2 * cb.backward_passes for cb in self.samplers)
+            # A sampler's counts may start again with a new fit.
+            self.passes += counted - self.counted if counted >= self.counted else counted
+            self.counted = counted
             if self._share() >= 1 and learn.iter + 1 < learn.n_iter:
                 raise CancelTrainException
 

@@ -8,7 +8,6 @@ __all__ = ['STORE', 'seed_list', 'choose_metric', 'run_comparison', 'compare']
 # %% ../../nbs/api/experiment/compare.ipynb #74709c96
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +16,11 @@ from fastai.learner import Learner
 from .methods import Method, name_methods
 from .results import Comparison, is_higher_better
 from .runs import Protocol, Run, Study
-from ..scorers import self_taught_scores
+from ..students import self_taught_scores
 
 # %% ../../nbs/api/experiment/compare.ipynb #35dff020
 def seed_list(seeds: int | Sequence[int]) -> list[int]:
-    listed = list(range(seeds)) if isinstance(seeds, Integral) else [int(seed) for seed in seeds]  # type: ignore
+    listed = [int(seed) for seed in (range(seeds) if isinstance(seeds, int) else seeds)]
     if not listed or len(set(listed)) < len(listed):
         raise ValueError(f"seeds must be a positive count or a list without repeats, not {seeds!r}")
     return listed
@@ -75,9 +74,7 @@ STORE = "curriculum_runs"
 
 
 def compare(
-    make_learner: Callable[
-        ..., Learner
-    ],  # Builds a new Learner; it is called with everything seeded, and gets `seed` if it takes one
+    make_learner: Callable,  # Builds a new Learner, with everything seeded; gets `seed` if it takes one
     methods: Any,  # A list of names, callbacks or functions that make them, or a dict that names each
     epochs: int = 10,  # The budget: what plain training spends in this many epochs
     seeds: int | Sequence[int] = 5,  # How many runs of each method, or their seeds
@@ -89,7 +86,7 @@ def compare(
     fit: str | Callable = "fit_one_cycle",  # A Learner's method, or a function `(learn, epochs[, lr], cbs=)`
     metric: str | None = None,  # By default, the Learner's first, or else "valid_loss"
     higher_is_better: bool | None = None,  # By default, read from the metric's name
-    test: Any = None,  # A labelled loader, or a function of the Learner that gives one; by default a third loader in `dls`
+    test: Any = None,  # A loader, or a function of the Learner; by default a third loader in `dls`
     baseline: str | None = None,  # The method that others are set against; by default, plain training
     controls: bool = True,  # Also run each ranking in random order
     shorter: Sequence[float] = (0.5, 0.25),  # Also run the baseline at these shares of the budget

@@ -25,6 +25,7 @@ from fastai.learner import Learner, Metric
 from fastai.torch_core import no_random
 
 from ..callback import SamplingCallback
+from ..scores import Scores
 
 # %% ../../nbs/api/experiment/fingerprint.ipynb #c4d3f7cf
 @cache
@@ -125,6 +126,8 @@ def _parts(value: Any) -> Any:
             return _batches(value)
         case Learner():
             return [getattr(value, name) for name in _LEARNER_SETTINGS.split()]
+        case Scores():  # The time that they took differs from one scoring to the next.
+            return [vars(value) | {"seconds": None}]
         case SamplingCallback():
             return [value.settings()]
         case Callback() | Metric():

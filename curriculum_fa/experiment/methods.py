@@ -20,8 +20,7 @@ from fastai.learner import Learner
 import curriculum_fa
 from ..callback import SamplingCallback
 from .names import METHOD_NAMES
-from ..pacing import Vanilla
-from ..scorers import SelfPaced
+from ..pacing import Pacing, SelfPaced, Vanilla
 from ..scores import Scores
 
 # %% ../../nbs/api/experiment/methods.ipynb #74502f82
@@ -41,7 +40,7 @@ def _named(name: str) -> Any:
 
 def _ranks(callback: Callback) -> bool:
     "Is `callback` a pacing over a ranking?"
-    return isinstance(callback, SamplingCallback) and "scores" in _needs(type(callback))
+    return isinstance(callback, Pacing) and callback.scores is not None
 
 # %% ../../nbs/api/experiment/methods.ipynb #a945df8d
 @dataclass(frozen=True)
@@ -91,10 +90,9 @@ def in_random_order(cbs: list[Callback], n: int, seed: int) -> list[Callback] | 
     "`cbs` with the ranking of the `n` examples shuffled; None if they have no ranking."
 
     def shuffled(callback: Any) -> Callback:
-        scores = callback.settings()["scores"]
+        scores = callback.scores
         if isinstance(scores, SelfPaced):
             scores = Scores(np.arange(n), confidence=np.linspace(1, 0, n))
-        scores = scores if isinstance(scores, Scores) else Scores(scores)
         return callback.with_settings(scores=scores.shuffled(seed))
 
     return [shuffled(cb) if _ranks(cb) else cb for cb in cbs] if any(map(_ranks, cbs)) else None

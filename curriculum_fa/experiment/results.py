@@ -43,6 +43,11 @@ def _plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
+def _setting(item: tuple[str, object]) -> str:
+    name, value = item
+    return f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
+
+
 @dataclass(repr=False)
 class Comparison:
     "The runs of a study, and what they show."
@@ -61,7 +66,7 @@ class Comparison:
         return 1 if self.higher_is_better else -1
 
     def to_frame(self) -> pd.DataFrame:
-        "A row for each run. `value` is the final metric: on the test set if there is one, else on validation."
+        "A row for each run. `value` is the final metric, on the test set if there is one."
         rows = []
         for record in self.records:
             last = record["curve"][-1] if record["status"] == "finished" else {}
@@ -93,7 +98,7 @@ class Comparison:
         return (self._sign * means).fillna(-np.inf).idxmax()
 
     def table(self) -> pd.DataFrame:
-        "A row for each method and control: mean, standard error, paired difference from the baseline, and verdict."
+        "For each method and control: mean, standard error, paired difference and verdict."
         runs, best_budget = self.to_frame(), self.best_budget()
         values = runs.pivot(index="seed", columns="method", values="value")
         names = [name for name in runs["method"].unique() if name == best_budget or name not in self.shorter]
@@ -139,7 +144,7 @@ class Comparison:
         return table.join(runs.groupby("method")[SPENT].mean())
 
     def time_to(self, threshold: float | None = None) -> pd.DataFrame:
-        """What each method spent until its validation metric first reached `threshold`; NaN unless all its runs did.
+        """What each method spent to reach `threshold` on validation; NaN unless all its runs did.
 
         The default is the best value that every run of the baseline reached."""
         curves = self.curves()
@@ -179,9 +184,12 @@ class Comparison:
             },
             table.index.tolist(),
         )
-        heading = f"Mean ± standard error on the {self._split} set, seeds: {runs['seed'].nunique()}. Seconds include scoring."
+        seeds = runs["seed"].nunique()
+        heading = (
+            f"{self._split.capitalize()} set, mean ± standard error, seeds: {seeds}. Seconds include scoring."
+        )
         notes = [
-            f"{name}: chose {', '.join(f'{k}={v:.3g}' if isinstance(v, float) else f'{k}={v}' for k, v in settings.items())}"
+            f"{name}: chose " + ", ".join(map(_setting, settings.items()))
             for name, settings in self.best.items()
         ]
         if self.shorter and self.best_budget() == self.baseline:
@@ -226,7 +234,7 @@ class Comparison:
         return {name: (colours[parents.get(name, name)], name in parents) for name in names}
 
     def plot_curves(self, x: str = "updates", ax: Axes | None = None) -> Axes:
-        "The validation metric against `x` (updates, passes, seconds or epoch), with a band of one standard error."
+        "The validation metric against `x` (updates, passes, seconds or epoch), ± one standard error."
         if x not in [*SPENT, "epoch"]:
             raise ValueError(f"x must be one of {', '.join(SPENT)} or epoch, not {x!r}")
         ax, curves = ax or plt.subplots()[1], self.curves()

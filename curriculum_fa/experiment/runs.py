@@ -15,7 +15,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import fastai.callback.schedule  # noqa: F401  (adds `fit_one_cycle` and its kin to the Learner)
+import fastai.callback.schedule  # noqa: F401  (gives the Learner `fit_one_cycle` and `no_bar`)
 from fastai.learner import Learner
 from fastai.torch_core import no_random, set_seed
 from joblib import Parallel, delayed
@@ -87,11 +87,12 @@ class Protocol:
         return learn.dls.loaders[2] if len(learn.dls.loaders) > 2 else None
 
     def score(self, scorer: Callable, run: Run) -> tuple[Any, float]:
-        "Scores for the training set of `run`, or the error that came instead, and the seconds that they took."
+        "Scores for the training set of `run`, or the error that came instead, and their seconds."
         try:
             with self.learner(run.seed, run.fold) as learn:
                 start = perf_counter()
-                return scorer(learn), perf_counter() - start
+                scores = scorer(learn)
+                return scores, max(perf_counter() - start, getattr(scores, "seconds", 0))
         except Exception as error:
             return RuntimeError(f"scoring raised {type(error).__name__}: {error}"), 0.0
 

@@ -1,0 +1,256 @@
+"""`compare` and `tune` as a whole: fairness, the store, failures, workers and the search."""
+
+import json
+import subprocess
+import sys
+import time
+from functools import partial
+
+import joblib
+import numpy as np
+import pytest
+import torch
+from fastai.callback.core import Callback
+from fastai.learner import Learner
+from fastai.metrics import accuracy
+
+from curriculum_fa import (
+    Method,
+    Scores,
+    SelectiveBackprop,
+    SelfPaced,
+    StaticNormal,
+    Vanilla,
+    array_loaders,
+    compare,
+    tune,
+)
+
+X = np.random.default_rng(0).normal(size=(160, 4))
+Y = (X[:, 0] > 0).astype(int)
+SCORES = Scores(X[:120, 1])
+QUICK = dict(epochs=2, seeds=2, shorter=(), store=None, progress=False)
+
+
+def make_learner(x=X, y=Y, lr=0.05):
+    dls = array_loaders(x[:120], y[:120], x[120:], y[120:], bs=20)
+    model = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.Dropout(0.1), torch.nn.Linear(8, 2))
+    return Learner(dls, model, metrics=accuracy, lr=lr)
+
+
+def quick(methods, make=make_learner, **options):
+    return compare(make, methods, **QUICK | options)
+
+
+def losses(result):
+    return {key: run["valid_loss"].tolist() for key, run in result.curves().groupby(["method", "seed"])}
+
+
+def stored(folder):
+    return {file.name: file.stat().st_mtime_ns for file in folder.glob("*.json")}
+
+
+def test_a_run_equals_a_plain_fit_with_its_seed():
+    result = quick([StaticNormal(SCORES)], seeds=[7])
+    torch.manual_seed(7)
+    learn = make_learner()
+    torch.manual_seed(7)
+    with learn.no_bar(), learn.no_logging():
+        learn.fit_one_cycle(2, cbs=StaticNormal(SCORES, seed=7))
+    assert losses(result)["StaticNormal", 7] == pytest.approx([row[1] for row in learn.recorder.values])
+
+
+def test_methods_share_weights_and_seeds_and_the_callers_random_state_is_kept():
+    state = torch.get_rng_state()
+    runs = losses(quick({"draws first": lambda learn: (torch.rand(5), Vanilla())[1]}))
+    assert set(runs) == {(name, seed) for name in ("vanilla", "draws first") for seed in (0, 1)}
+    assert runs["vanilla", 0] == runs["draws first", 0] != runs["vanilla", 1] == runs["draws first", 1]
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("budget", ["updates", "passes", "epochs"])
+def test_a_method_that_skips_examples_gets_the_same_budget(budget):
+    table = quick([SelectiveBackprop(beta=1)], budget=budget, epochs=4).table()
+    plain, selective = table.loc["vanilla"], table.loc["SelectiveBackprop"]
+    assert (plain["updates"], plain["passes"]) == (24, 4 * 120 * 3)
+    if budget == "epochs":
+        assert selective["updates"] < 18
+    else:
+        assert plain[budget] <= selective[budget] < plain[budget] + {"updates": 1, "passes": 80}[budget]
+
+
+def test_both_fits_of_fine_tune_are_counted():
+    assert quick([], fit="fine_tune").table()["updates"]["vanilla"] == 18
+
+
+def test_scores_are_made_once_for_each_seed_and_charged_to_their_users():
+    calls = []
+
+    def scorer(learn):
+        calls.append(torch.initial_seed())
+        time.sleep(0.1)
+        return SCORES
+
+    runs = quick(["static", "moving"], scores=scorer).to_frame().set_index("method")
+    assert calls == [0, 1]
+    assert (runs.drop("vanilla")["scoring_seconds"] >= 0.1).all()
+    assert (runs["seconds"] > runs["scoring_seconds"]).all()
+    late = quick(["static"], scores=scorer, budget="seconds", seconds=0.05)
+    assert "more than the budget" in repr(late)
+
+
+def test_self_paced_and_self_taught_methods_get_controls():
+    table = quick({"paced": StaticNormal(SelfPaced()), "taught": "hardness"}, seeds=1).table()
+    assert table["mean"].notna().all()
+    assert list(table.index[table["verdict"] == "control"]) == ["paced, random order", "taught, random order"]
+
+
+def test_the_test_set_gives_the_result_and_validation_the_best_budget():
+    def upside_down(learn):
+        return learn.dls.test_dl(list(zip(X[120:], 1 - Y[120:], strict=True)), with_labels=True)
+
+    result = quick([], test=upside_down, epochs=4, shorter=[0.25])
+    runs = result.to_frame()
+    assert runs["value"].tolist() == pytest.approx((1 - runs["validation"]).tolist())
+    assert runs["updates"].tolist() == [24, 6] * 2
+    assert result.best_budget() == "vanilla"
+
+
+class FailsOnce(Callback):
+    def before_fit(self):
+        if torch.initial_seed() == 1:
+            raise MemoryError("out of memory")
+
+
+def test_failed_and_diverged_runs_are_reported_beside_the_rest(tmp_path):
+    result = quick({"fails": FailsOnce(), "wild": Method("vanilla", lr=1e30)}, baseline=None, store=tmp_path)
+    assert result.table()["verdict"].tolist() == ["baseline", "1 of 2 runs failed", "2 of 2 runs failed"]
+    assert "MemoryError: out of memory" in repr(result) and "wild diverged" in repr(result)
+    result.save(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        (dict(budget="steps"), "budget must be"),
+        (dict(seconds=3), "go together"),
+        (dict(epochs=0), "positive"),
+        (dict(seeds=[1, 1]), "repeats"),
+        (dict(metric="f1"), "It has: accuracy"),
+        (dict(make=partial(Learner, make_learner().dls, torch.nn.Linear(4, 2))), "reuses its model"),
+        (dict(fit=lambda learn, epochs, cbs: learn.fit(epochs)), "must pass `cbs`"),
+    ],
+)
+def test_mistakes_are_named(options, message):
+    with pytest.raises((ValueError, RuntimeError), match=message):
+        quick([], **options)
+
+
+def test_runs_are_reused_only_while_nothing_changes(tmp_path):
+    def new_runs(methods=("static",), **options):
+        before = stored(tmp_path)
+        quick(methods, **dict(scores=SCORES, controls=False, seeds=1, store=tmp_path) | options)
+        return len(stored(tmp_path).items() - before.items())
+
+    assert [new_runs(), new_runs(), new_runs(metric="valid_loss"), new_runs(seeds=2)] == [2, 0, 0, 2]
+    assert new_runs(scores=SCORES.reversed()) == new_runs([partial(StaticNormal, mu=0.11)]) == 1
+    for change in dict(epochs=1), dict(lr=0.01), dict(fit="fit"), dict(make=partial(make_learner, y=1 - Y)):
+        assert new_runs(**change) == 2
+    record = json.loads(next(tmp_path.glob("*.json")).read_text())
+    assert record["versions"]["torch"] and record["settings"]["callbacks"] and record["seed"] in (0, 1)
+
+
+def test_an_edited_image_file_is_not_answered_from_the_store(tmp_path):
+    from fastai.vision.data import ImageDataLoaders
+    from PIL import Image
+
+    def draw(number, shade):
+        (tmp_path / str(number % 2)).mkdir(exist_ok=True)
+        Image.new("RGB", (2, 2), (shade, 0, 0)).save(tmp_path / str(number % 2) / f"{number}.png")
+
+    def make():
+        dls = ImageDataLoaders.from_folder(tmp_path, valid_pct=0.3, bs=4, num_workers=0)
+        return Learner(dls, torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(12, 2)))
+
+    for number in range(10):
+        draw(number, number)
+    counts = []
+    for shade in 3, 3, 4:
+        draw(3, shade)
+        quick([], make, seeds=1, store=tmp_path / "runs")
+        counts.append(len(stored(tmp_path / "runs")))
+    assert counts == [1, 1, 2]
+
+
+def test_a_killed_study_resumes_in_another_process(tmp_path):
+    script = (
+        f"import test_studies as t; t.quick(['static'], scores=t.SCORES, seeds=10, store={str(tmp_path)!r})"
+    )
+    folder = __file__.removesuffix("test_studies.py")
+    with subprocess.Popen([sys.executable, "-c", script], cwd=folder) as process:
+        while len(stored(tmp_path)) < 3 and process.poll() is None:
+            time.sleep(0.005)
+        process.kill()
+    before = stored(tmp_path)
+    assert 3 <= len(before) < 30
+    resumed = quick(["static"], scores=SCORES, seeds=10, store=tmp_path)
+    assert before.items() <= stored(tmp_path).items()
+    assert len(stored(tmp_path)) == len(resumed.to_frame()) == 30
+    assert losses(quick(["static"], scores=SCORES)).items() <= losses(resumed).items()
+
+
+def test_a_dask_cluster_gives_the_serial_results():
+    from distributed import Client
+
+    def studies():
+        options = QUICK | dict(scores=lambda learn: Scores(learn.dls.train_ds.x[:, 1]), n_jobs=n_jobs)
+        tuned = tune(make_learner, {"static": {"mu": [0, 1]}}, cv=2, lrs=[], **options)
+        return losses(compare(make_learner, ["static", "selective"], **options)), tuned.trials[
+            "mean"
+        ].tolist()
+
+    n_jobs = 1
+    serial = studies()
+    n_jobs = -1
+    cluster = dict(n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+    with Client(**cluster) as client, joblib.parallel_config("dask"):
+        assert studies() == serial
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= 10
+
+
+@pytest.mark.slow
+def test_local_processes_give_the_serial_results():
+    assert losses(quick([StaticNormal(SCORES)], n_jobs=2)) == losses(quick([StaticNormal(SCORES)]))
+
+
+def test_tune_finds_the_clean_half_with_scores_made_inside_each_fold():
+    wrong = np.arange(160) < 60
+    seen = []
+
+    def scorer(learn):
+        x, y = learn.dls.train_ds.x, learn.dls.train_ds.y
+        seen.append((len(x), len(learn.dls.valid_ds)))
+        return Scores(((x[:, 0] > 0) != y).float())
+
+    make = partial(make_learner, y=np.where(wrong & (np.arange(160) % 2 == 0), 1 - Y, Y))
+    result = tune(make, {"static": {"mu": [1.0, 0.2], "sigma": [0.1]}}, scores=scorer, cv=3, **QUICK)
+    assert seen == [(80, 40)] * 3 + [(120, 40)] * 2
+    assert result.best["static"]["mu"] == 0.2
+    assert result.trials["method"].value_counts().to_dict() == {"static": 4, "vanilla": 4}
+    for name, trials in result.trials.groupby("method"):
+        assert result.best[name]["lr"] == trials["lr"][trials["mean"].idxmax()]
+        assert {run["settings"]["lr"] for run in result.records if run["method"] == name} == {
+            repr(result.best[name]["lr"])
+        }
+
+
+def test_tune_refuses_what_would_leak():
+    with pytest.raises(TypeError, match="function of a Learner"):
+        tune(make_learner, ["static"], scores=SCORES, **QUICK)
+
+    def split_at_random():
+        order = np.random.permutation(160)
+        return make_learner(X[order], Y[order])
+
+    with pytest.raises(ValueError, match="fixed seed"):
+        tune(split_at_random, ["static"], **QUICK)
