@@ -37,6 +37,10 @@ _MODULES: dict[str, str] = {
     "decay": "ExponentialDecay InverseTimeDecay",
     "models": "elu_cnn mlp small_cnn vgg wide_resnet",
     # Studies
+    "experiment.compare": "compare",
+    "experiment.tune": "tune",
+    "experiment.methods": "Method",
+    "experiment.results": "Comparison",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = list(_HOMES)

@@ -173,10 +173,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
     os.environ.setdefault("MPLBACKEND", "agg")
     try:
-        from curriculum_fa.experiment import commands
-
         with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FutureWarning)  # Those are between libraries.
             warnings.showwarning = lambda message, *_, **__: print(f"Note: {message}", file=sys.stderr)
+            from curriculum_fa.experiment import commands
+
             getattr(commands, f"run_{arguments.command}")(arguments)
     except (ValueError, OSError, RuntimeError, MemoryError) as error:
         print(f"curriculum-fa: error: {error}", file=sys.stderr)

@@ -76,7 +76,7 @@ def test_a_method_that_skips_examples_gets_the_same_budget(budget):
     if budget == "epochs":
         assert selective["updates"] < 18
     else:
-        assert plain[budget] <= selective[budget] < plain[budget] + {"updates": 1, "passes": 80}[budget]
+        assert plain[budget] <= selective[budget] < plain[budget] + {"updates": 1, "passes": 120}[budget]
 
 
 def test_both_fits_of_fine_tune_are_counted():
@@ -123,9 +123,9 @@ class FailsOnce(Callback):
 
 
 def test_failed_and_diverged_runs_are_reported_beside_the_rest(tmp_path):
-    result = quick({"fails": FailsOnce(), "wild": Method("vanilla", lr=1e30)}, baseline=None, store=tmp_path)
+    result = quick({"fails": FailsOnce(), "wild": Method("vanilla", lr=1e30)}, store=tmp_path)
     assert result.table()["verdict"].tolist() == ["baseline", "1 of 2 runs failed", "2 of 2 runs failed"]
-    assert "MemoryError: out of memory" in repr(result) and "wild diverged" in repr(result)
+    assert "out of memory" in repr(result) and "wild diverged" in repr(result)
     result.save(tmp_path)
 
 

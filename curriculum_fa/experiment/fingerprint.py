@@ -86,7 +86,7 @@ def _parts(value: Any) -> Any:
             return sorted(value, key=repr)
         case Mapping():
             return value.items()
-        case torch.nn.parameter.UninitializedTensorMixin():
+        case torch.nn.UninitializedParameter() | torch.nn.UninitializedBuffer():
             return []
         case torch.Tensor():
             plain = value.detach().as_subclass(torch.Tensor).cpu().to_dense().contiguous()

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 import torch
 from fastai.data.core import DataLoaders, Datasets
-from fastai.tabular.core import Tabular
 
 from ..arrays import ArrayDataset
 
@@ -21,8 +20,8 @@ def _subset(dataset: Any, rows: np.ndarray, like: Any) -> Any:
     "`rows` of `dataset`, in the role that `like` has."
     match dataset:
         case ArrayDataset():
-            return like.new(dataset.x[rows], dataset.y[rows])
-        case Tabular():
+            return like.new(*dataset[torch.as_tensor(rows, device=dataset.x.device)])
+        case _ if hasattr(dataset, "procs"):  # Tabular; importing its class would change options of pandas.
             return dataset.new(dataset.items.iloc[rows])
         case Datasets():
             lists = [copy.copy(items) for items in like.tls]

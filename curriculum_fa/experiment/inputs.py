@@ -101,7 +101,7 @@ def _read_image(file: Path, size: int | None) -> np.ndarray | None:
     "The pixels of `file`, or None if it is broken."
     try:
         with Image.open(file) as opened:
-            opened.draft("RGB", size and (size, size))  # JPEG can decode straight to a smaller size.
+            opened.draft("RGB", (size, size) if size else None)  # JPEG can decode straight to a smaller size.
             image = ImageOps.exif_transpose(opened)
             if image.mode.startswith("I"):  # Pillow would clip 16-bit values to white.
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))

@@ -66,6 +66,11 @@ class Method:
         "False if it is plain, before any run, that a random order would change nothing."
         return any(_ranks(part) if isinstance(part, Callback) else _needs(part) for part in self.parts)
 
+    @property
+    def is_plain(self) -> bool:
+        vanilla = all(part is Vanilla or repr(part) == repr(Vanilla()) for part in self.parts)
+        return vanilla and self.lr is None and self.epochs is None
+
     def __post_init__(self) -> None:
         for part in self.parts:
             if not callable(part):
@@ -118,13 +123,9 @@ def name_methods(methods: Any, baseline: str | None = None) -> dict[str, Method]
         for name, method in methods.items()
     }
     if baseline is None:
-        plain = (
-            name
-            for name, method in named.items()
-            if name.lower() == "vanilla"
-            or all(part is Vanilla or type(part) is Vanilla for part in method.parts)
-        )
-        baseline = next(plain, "vanilla")
+        plain = [name for name in named if name.lower() == "vanilla"]
+        plain += [name for name, method in named.items() if method.is_plain]
+        baseline = plain[0] if plain else "vanilla"
         named.setdefault(baseline, Method("vanilla"))
     if baseline not in named:
         raise ValueError(f"The baseline {baseline!r} is not among the methods: {', '.join(named)}")

@@ -129,7 +129,7 @@ class Comparison:
                 return "worse"
             others = {"random order": self.random_orders.get(name), "stopping early": best_budget}
             unbeaten = [label for label, other in others.items() if other and not beats(name, other)]
-            return f"better, but not clearly than {' or '.join(unbeaten)}" if unbeaten else "better"
+            return f"better, but {' or '.join(unbeaten)} may do as well" if unbeaten else "better"
 
         rows = [
             [
@@ -287,7 +287,7 @@ class Comparison:
         figure, (bars, updates, seconds) = plt.subplots(1, 3, figsize=(14, 4), layout="constrained")
         self.plot_bars(bars)
         self.plot_curves("updates", updates)
-        self.plot_curves("seconds", seconds).legend_.remove()
+        self.plot_curves("seconds", seconds).legend([], [], frameon=False)
         plt.close(figure)  # A notebook shows the figure that is returned; left open, it would appear twice.
         return figure
 
