@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import cloudpickle
 import numpy as np
 from fastai.callback.progress import CSVLogger
 from fastai.callback.schedule import fit_one_cycle  # noqa: F401  (importing it gives Learner the method)
@@ -39,7 +40,9 @@ def _copy(learn: Learner) -> Learner:
     cbs = [copy.copy(cb) for cb in learn.cbs if not isinstance(cb, left_out)]
     names = "loss_func opt_func lr splitter wd wd_bn_bias train_bn moms path model_dir"
     settings = {name: getattr(learn, name) for name in names.split()}
-    student = Learner(learn.dls, copy.deepcopy(learn.model), cbs=cbs, default_cbs=False, **settings)
+    # deepcopy refuses the computed weights that fastai's text models keep.
+    model = cloudpickle.loads(cloudpickle.dumps(learn.model))
+    student = Learner(learn.dls, model, cbs=cbs, default_cbs=False, **settings)
     student.logger = noop
     return student
 
