@@ -156,6 +156,8 @@ class ArrayDL(TfmdDL):
     def __init__(self, dataset: ArrayDataset, **kwargs: Any):
         # Workers would only copy batches between processes, and cannot share a GPU's tensors.
         super().__init__(dataset, **{**kwargs, "num_workers": 0})
+        if self.drop_last and 0 < len(dataset) < self.bs:  # type: ignore[has-type]
+            self.bs = len(dataset)  # Or a small training set would give no batch at all.
 
     def shuffle_fn(self, idxs: list[int]) -> list[int]:
         return np.random.default_rng(self.rng.getrandbits(64)).permutation(idxs).tolist()
@@ -234,7 +236,7 @@ def array_loaders(
             raise ValueError("Only images can be augmented, and these inputs are rows")
         transforms.append(FlipCrop() if augment is True else augment)
     return ArrayLoaders(
-        ArrayDL(train, bs=min(bs, len(train)), shuffle=True, drop_last=True, after_batch=transforms),
+        ArrayDL(train, bs=bs, shuffle=True, drop_last=True, after_batch=transforms),
         ArrayDL(train.new(valid_x, valid_y, split_idx=1), bs=bs, after_batch=transforms),
         device=device,
     )
