@@ -35,6 +35,7 @@ _MODULES: dict[str, str] = {
     "arrays": "array_loaders FlipCrop",
     "datasets": "Data load_data",
     "decay": "ExponentialDecay InverseTimeDecay",
+    "experiment.reproduce": "reproduce",
     "models": "elu_cnn mlp small_cnn vgg wide_resnet",
     # Studies
     "experiment.compare": "compare",

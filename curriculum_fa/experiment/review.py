@@ -31,13 +31,13 @@ from ..models import small_cnn, wide_resnet
 # %% ../../nbs/api/experiment/review.ipynb #75bc7746
 @dataclass(frozen=True)
 class ReviewSetup(Setup):
-    methods: tuple[str, ...] = ("vanilla", "selective", "importance", "static", "auto")  # At their defaults
+    methods: tuple[str, ...] = ("vanilla", "selective", "importance", "static")  # At their defaults
     shares: tuple[float, ...] = (0.25, 0.5)  # Of the training set, corrupted
     augment: bool = False
 
 
 def _learner(data: Data, valid: tuple, network: Callable, augment: bool) -> Learner:
-    dls = array_loaders(data.x, data.y, *valid, data.classes, bs=128, augment=augment)  # type: ignore[misc]
+    dls = array_loaders(data.x, data.y, valid[0], valid[1], data.classes, bs=128, augment=augment)
     dls.loaders.append(dls.valid.new(dls.valid_ds.new(data.test_x, data.test_y)))
     sgd = partial(SGD, mom=0.9, decouple_wd=False)
     return Learner(
@@ -89,7 +89,7 @@ def review_table(setup: ReviewSetup) -> Report:
         spoilt = corrupt_arrays(x, y, kind, share)
         train = data._replace(x=spoilt.x, y=spoilt.y)
         make_learner = partial(_learner, train, (valid_x, valid_y), setup.network, setup.augment)
-        options = {"scores": transfer_scorer(setup), "budget": "epochs", "fit": _fit, "controls": False}
+        options: dict = {"scores": transfer_scorer(setup), "budget": "epochs", "fit": _fit, "controls": False}
         comparison = compare(make_learner, setup.methods, **options, **setup.running)
         comparisons[f"{kind}-{share}" if share else "clean"] = comparison
         tables.append(
