@@ -398,6 +398,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                    'curriculum_fa/experiment/inputs.py'),
                                                  'curriculum_fa.experiment.inputs._read_image': ( 'api/experiment/inputs.html#_read_image',
                                                                                                   'curriculum_fa/experiment/inputs.py'),
+                                                 'curriculum_fa.experiment.inputs._respelt': ( 'api/experiment/inputs.html#_respelt',
+                                                                                               'curriculum_fa/experiment/inputs.py'),
                                                  'curriculum_fa.experiment.inputs.read_examples': ( 'api/experiment/inputs.html#read_examples',
                                                                                                     'curriculum_fa/experiment/inputs.py'),
                                                  'curriculum_fa.experiment.inputs.read_folder': ( 'api/experiment/inputs.html#read_folder',

@@ -174,7 +174,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("MPLBACKEND", "agg")
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", FutureWarning)  # Those are between libraries.
+            for kind in FutureWarning, DeprecationWarning:  # Those are between libraries.
+                warnings.simplefilter("ignore", kind)
             warnings.showwarning = lambda message, *_, **__: print(f"Note: {message}", file=sys.stderr)
             from curriculum_fa.experiment import commands
 

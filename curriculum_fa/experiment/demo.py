@@ -19,7 +19,7 @@ from .methods import Method
 from .results import Comparison
 from ..features import feature_scores
 from ..models import mlp
-from ..pacing import MovingNormal, StaticNormal
+from ..pacing import MovingNormal, StandardCurriculum, StaticNormal
 from ..scores import Scores
 
 # %% ../../nbs/api/experiment/demo.ipynb #8a502e91
@@ -27,7 +27,7 @@ EPOCHS = 20
 
 
 def noisy_digits() -> ArrayLoaders:
-    dls = read_examples("digits").with_validation().loaders(bs=64)
+    dls = read_examples("digits").with_validation().loaders(bs=128)
     train = dls.train_ds
     train.y[:] = train.y.new_tensor(corrupt_arrays(train.x.cpu(), train.y.cpu(), "random", 0.4).y)
     return dls
@@ -41,7 +41,12 @@ def pixel_scores(learn: Learner) -> Scores:
     return feature_scores(learn.dls.train_ds.x.cpu(), learn.dls.train_ds.y.cpu())
 
 # %% ../../nbs/api/experiment/demo.ipynb #33a5619b
-METHODS = {"static": Method(partial(StaticNormal)), "moving": Method(partial(MovingNormal))}
+METHODS = {
+    "vanilla": Method("vanilla", lr=0.0019),
+    "standard": Method(partial(StandardCurriculum, start=0.2, pace=0.5), lr=0.01),
+    "static": Method(partial(StaticNormal, mu=0.15, sigma=0.25), lr=0.01),
+    "moving": Method(partial(MovingNormal, end=0.45, sigma=0.15), lr=0.0033),
+}
 
 
 def demo(seeds: int = 5) -> Comparison:

@@ -152,17 +152,34 @@ def read_folder(folder: Path, size: int | None = None, max_size: int = 64) -> Ex
     parts = [_PARTS[path[0].lower()] for path in paths.values()]
     return Examples(x, np.array(labels), np.array(files, dtype=str), np.array(parts))
 
-# %% ../../nbs/api/experiment/inputs.ipynb #074ad464
+# %% ../../nbs/api/experiment/inputs.ipynb #474266e2
+# Loose, because `to_numbers` explains a near miss; but a date with dots is no number.
+_NUMERIC = r"(?!\d+\.\d\d?\.\d)\W{0,2}\d[\d\s.,'’]*(?:[eE][+-]?\d+)?\W{0,2}"
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "?", "-"]
+
+
+def _respelt(column: pd.Series) -> pd.Series:
+    "`column` with rare spellings, such as 'Cat.' among many 'cat', replaced by the usual one."
+    column = column.str.normalize("NFKC")
+    usual: dict[str, tuple[str, int]] = {}
+    changes = {}
+    for value, count in column.value_counts().items():
+        spelling, most = usual.setdefault(value.casefold().rstrip("."), (value, count))
+        if count * 5 < most:  # 'a' and 'A' in like numbers are two classes.
+            changes[value] = spelling
+    if changes:
+        warnings.warn(f"In column {column.name!r}, read these as the same: {changes}", stacklevel=2)
+    return column.replace(changes)
 
 
 def _features(column: pd.Series) -> np.ndarray | None:
     "`column` as one or more columns of numbers; None for an identifier."
     missing = column.str.lower().isin(_MISSING)
     given = column[~missing]
-    if not given.str.fullmatch(r"\W*\d[\d\s.,'eE+-]*\W*").mean() > 0.9:
+    if not given.str.fullmatch(_NUMERIC).mean() > 0.9:
         if given.is_unique and len(given) > 1:
             return None
+        column = _respelt(column)
         return column.to_numpy()[:, None] == column.value_counts().index[:50].to_numpy()
     numbers = pd.Series(np.asarray(to_numbers(given)), given.index).reindex(column.index)
     if (np.diff(np.sort(numbers)) == 1).all():
@@ -173,7 +190,7 @@ def _features(column: pd.Series) -> np.ndarray | None:
 def read_rows(file: Path, target: str) -> Examples:
     "A CSV or TSV table whose column `target` holds the classes."
     table = read_table(file, [target])
-    labels = table.pop(target)
+    labels = _respelt(table.pop(target))
     if (labels == "").any():
         raise ValueError(f"{file}: {target!r} is empty in rows {labels.index[labels == ''][:10].tolist()}")
     if labels.nunique() > max(20, len(labels) / 4):
@@ -183,6 +200,8 @@ def read_rows(file: Path, target: str) -> Examples:
     columns = {name: _features(table[name]) for name in table}
     if identifiers := [name for name, column in columns.items() if column is None]:
         warnings.warn(f"Left out columns that only identify a row: {', '.join(identifiers)}", stacklevel=2)
+    if text := [name for name, column in columns.items() if column is not None and column.dtype == bool]:
+        warnings.warn(f"Read as categories, not numbers: {', '.join(text)}", stacklevel=2)
     if len(identifiers) == len(columns):
         raise ValueError(f"{file} has no column to predict {target!r} from")
     x = np.hstack([column for column in columns.values() if column is not None], dtype=np.float32)

@@ -11,6 +11,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -238,7 +239,7 @@ class Comparison:
         if x not in [*SPENT, "epoch"]:
             raise ValueError(f"x must be one of {', '.join(SPENT)} or epoch, not {x!r}")
         ax, curves = ax or plt.subplots()[1], self.curves()
-        lines = {}
+        lines: dict[str, Any] = {}
         for name, (colour, control) in self._styles().items():
             if not (runs := [run for _, run in curves[curves["method"] == name].groupby("seed")]):
                 continue
@@ -260,6 +261,10 @@ class Comparison:
             )
             if not control:
                 ax.fill_between(at.mean(), mean - error, mean + error, color=colour, alpha=0.15, linewidth=0)
+        # The first steep epochs would squeeze the differences out of sight, so they may leave the frame.
+        settled = np.concatenate([line.get_ydata()[len(line.get_ydata()) // 6 :] for line in lines.values()])
+        if margin := np.ptp(settled) / 5:
+            ax.set_ylim(settled.min() - margin, settled.max() + margin)
         ax.set(xlabel=x, ylabel=_plain(f"validation {self.metric.removeprefix('valid_')}"))
         ax.legend(lines.values(), lines, fontsize="small", frameon=False)
         return ax

@@ -1,0 +1,101 @@
+"""The command line, as a user meets it."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from curriculum_fa.cli import main
+
+
+@pytest.fixture
+def photos(tmp_path):
+    "Red and blue images of mixed sizes, with one blue among the red."
+    rng = np.random.default_rng(0)
+    for name, channel in ("rouge é", 0), ("=blue $_$", 2):
+        (tmp_path / "my photos" / name).mkdir(parents=True)
+        for number in range(25):
+            pixels = rng.integers(0, 60, (8 + number % 3, 10, 3), dtype=np.uint8)
+            pixels[..., 2 if number == 7 else channel] += 150
+            Image.fromarray(pixels).save(tmp_path / "my photos" / name / f"{number}.PNG")
+    (tmp_path / "my photos" / "notes.txt").write_text("stray")
+    return tmp_path / "my photos"
+
+
+@pytest.fixture
+def table(tmp_path):
+    "The class is the sign of a column, apart from spreadsheet row 12."
+    height = np.random.default_rng(0).uniform(-2, 2, 100)
+    height[10] = 1.0
+    kind = np.where((height > 0) != (np.arange(100) == 10), "tall", "short")
+    frame = pd.DataFrame({"height": height, "town": ["Ely", "Hay"] * 50, "kind": kind})
+    frame.to_csv(tmp_path / "people.csv", sep=";", decimal=",", index=False)
+    return tmp_path / "people.csv"
+
+
+def run(out, *arguments):
+    return main([*map(str, arguments), "--out", str(out)])
+
+
+def test_help_loads_no_numerical_library():
+    script = "from curriculum_fa.cli import main; main(['compare', '--help'])"
+    shown = subprocess.run([sys.executable, "-X", "importtime", "-c", script], capture_output=True, text=True)
+    assert shown.returncode == 0 and "--methods" in shown.stdout
+    assert "torch" not in shown.stderr and "numpy" not in shown.stderr
+
+
+def test_score_finds_the_misplaced_image_and_the_mislabelled_row(photos, table, tmp_path):
+    def hardest(*arguments):
+        assert run(tmp_path / "out", "score", *arguments) == 0
+        return pd.read_csv(tmp_path / "out" / "scores.csv").nlargest(1, "difficulty")["item"].item()
+
+    assert hardest(photos) == str(photos / "rouge é" / "7.PNG")
+    assert hardest(table, "--target", "kind") == 12
+
+
+def test_compare_writes_its_results_and_resumes(photos, tmp_path):
+    out = tmp_path / "out"
+    command = ["compare", photos, "--methods", "vanilla", "static", "--epochs", 4, "--seeds", 2]
+    assert run(out, *command) == 0
+    results = pd.read_csv(out / "results.csv", index_col="method")
+    assert results["mean"]["vanilla"] >= 0.8 and results["verdict"]["static, random order"] == "control"
+    assert Image.open(out / "results.png").width > 1000
+    first = (out / "runs.csv").read_text()
+    assert run(out, *command) == 0
+    assert (out / "runs.csv").read_text() == first  # Even the seconds.
+
+
+def test_tune_records_its_trials(table, tmp_path):
+    options = "--target kind --folds 1 --epochs 1 --seeds 1 --no-controls --metric balanced_accuracy"
+    assert run(tmp_path / "out", "tune", table, *options.split()) == 0
+    assert pd.read_csv(tmp_path / "out" / "trials.csv")["method"].value_counts().tolist() == [8, 8]
+
+
+def test_the_demo_learns_the_digits(tmp_path):
+    assert run(tmp_path, "demo", "--seeds", 1) == 0
+    means = pd.read_csv(tmp_path / "results.csv", index_col="method")["mean"]
+    assert means["static"] > 0.9 > means["static, random order"]
+
+
+def test_mistakes_give_one_clear_message(photos, table, tmp_path, capsys):
+    def message(*arguments, out=tmp_path / "out"):
+        assert run(out, *arguments) == 1
+        return capsys.readouterr().err
+
+    assert "does not exist" in message("compare", tmp_path / "absent")
+    assert "digits" in message("compare", "digit")
+    assert "--target" in message("score", table)
+    assert "colour" in message("score", table, "--target", "colour")
+    assert "must hold classes" in message("score", table, "--target", "height")
+    assert "takes images" in message(
+        "compare", table, "--target", "kind", "--model", "vgg", "--methods", "static"
+    )
+    assert "inside the data" in message("score", photos, out=photos / "results")
+    assert "not finite" in message("compare", photos, "--methods", "vanilla", "--lr", 1e30, "--seeds", 1)
+    (photos / "rouge é" / "empty.jpg").touch()
+    assert "empty.jpg" in message("score", photos)
+    with pytest.raises(SystemExit, match="2"):
+        main(["compare", "digits", "--epochs", "0"])
