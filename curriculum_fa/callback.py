@@ -143,7 +143,7 @@ class SamplingCallback(Callback):
         if (
             event_name in self._events
             and not self.learn.lock.locked()
-            and not hasattr(self.learn, "lr_finder")
+            and "lr_finder" not in vars(self.learn)
         ):
             super().__call__(event_name)
 

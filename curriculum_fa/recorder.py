@@ -8,15 +8,17 @@ __all__ = ['LossCallback']
 # %% ../nbs/api/recorder.ipynb #918a0d7b
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from itertools import groupby
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from fastai.callback.mixup import MixHandler
+from torch import Tensor
 
 from .callback import SamplingCallback
 from .loader import Batch
-from .losses import Seen, as_hardest, example_losses, look, survey
+from .losses import Seen, as_hardest, example_losses, look, plain, survey
 from .ranking import Ranking
 
 # %% ../nbs/api/recorder.ipynb #2538ca1c
@@ -31,6 +33,10 @@ class LossCallback(SamplingCallback):
         super().prepare()
         self.losses = np.full(self.source.n, np.nan, dtype=np.float32)  # NaN until seen
         self._pending: list[Seen] = []
+        self._steps: list[
+            tuple
+        ] = []  # Indices, predictions and targets, whose losses are yet to be worked out
+        self._in_bulk = False
         self._mixed = any(isinstance(cb, MixHandler) for cb in self.learn.cbs)
 
     def observe(self, seen: Seen) -> None:
@@ -54,18 +60,37 @@ class LossCallback(SamplingCallback):
 
     def after_loss(self) -> None:
         learn = self.learn
-        if self._training and learn.training and not self._mixed:
-            with torch.no_grad():
-                losses = example_losses(self._loss_func, learn.pred, learn.yb)
-            self._note(Seen.of(self.batch_indices, losses, learn.pred, self.source))
+        if not self._training or not learn.training or self._mixed:
+            return
+        step = (self.batch_indices, learn.pred, *learn.yb)
+        if self._in_bulk:
+            self._steps.append((step[0], *(plain(part).detach() for part in step[1:])))
+            self._tick()
+        else:
+            self._note(self._losses_of(*step))
+            # A small model's step is so quick that a loss for each would add a fifth to it.
+            inner = getattr(self._loss_func, "func", self._loss_func)
+            standard = getattr(inner, "__module__", "").startswith(("torch.", "fastai."))
+            self._in_bulk = standard and all(isinstance(part, Tensor) and part.ndim <= 2 for part in step[1:])
+
+    def _losses_of(self, indices: np.ndarray, pred: Any, *targets: Any) -> Seen:
+        with torch.no_grad():
+            return Seen.of(indices, example_losses(self._loss_func, pred, targets), pred, self.source)
 
     def _note(self, seen: Seen) -> None:
         self._pending.append(seen)
-        if len(self._pending) == 64:  # Pooling each step would hold up the other processes
+        self._tick()
+
+    def _tick(self) -> None:
+        if len(self._pending) + len(self._steps) >= 64:  # Pooling each step would hold up other processes
             self._flush()
 
     def _flush(self) -> None:
-        seen, self._pending = Seen.pooled(self._pending, self.source), []
+        # Steps of one shape are joined, which is all of them unless the targets are sequences.
+        for _, run in groupby(self._steps, key=lambda step: [part.shape[1:] for part in step]):
+            indices, *tensors = zip(*run, strict=True)
+            self._pending.append(self._losses_of(np.concatenate(indices), *map(torch.cat, tensors)))
+        seen, self._pending, self._steps = Seen.pooled(self._pending, self.source), [], []
         if len(seen.indices):
             self.observe(seen)
 
