@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 from fastai.data.core import Datasets
 from fastai.data.transforms import Categorize, MultiCategorize
-from fastai.tabular.core import Tabular
 from fasttransform import Pipeline
 from torch.utils.data import Subset, TensorDataset
 from tqdm.auto import tqdm
@@ -83,7 +82,7 @@ def classes_of(dataset: Any) -> tuple[np.ndarray | None, list | None]:
     "The class number of each example, and the classes' names. Either may be unknown."
     labels: Any = None
     names = None
-    if isinstance(dataset, Tabular):
+    if "y_names" in getattr(dataset, "__dict__", {}):  # A Tabular, whose import would change pandas' options
         names = getattr(dataset, "vocab", None)
         labels = dataset.targ.to_numpy() if names is not None and len(dataset.y_names) == 1 else None
     elif isinstance(dataset, Datasets):

@@ -20,13 +20,15 @@ from .scores import Scores
 
 # %% ../nbs/api/features.ipynb #d0936f1e
 _CHUNK = 16384
+# For rows of about unit length. With less, the fit swings wildly beyond the edge of the data.
+_PENALTIES = np.logspace(-1.5, 3, 19)
 
 
 def _leave_one_out(
     rows: Callable[[slice], np.ndarray],
     targets: Callable[[slice], np.ndarray],
     n: int,
-    penalties: np.ndarray | None = None,
+    penalties: ArrayLike = _PENALTIES,
 ) -> np.ndarray:
     "What a ridge regression with an intercept predicts for each row, when fitted to all the others."
     chunks = [slice(start, start + _CHUNK) for start in range(0, n, _CHUNK)]
@@ -46,7 +48,7 @@ def _leave_one_out(
     spectrum, basis = linalg.eigh((gram - n * np.outer(x_mean, x_mean)).astype(first.dtype), driver="evd")
     spectrum, cross = np.maximum(spectrum, 0).astype(float), basis.T @ (cross - n * np.outer(x_mean, y_mean))
 
-    grid = ((spectrum.mean() or 1) * np.logspace(-3, 4, 22) if penalties is None else penalties)[:, None]
+    grid = np.array(penalties)[:, None]
     explained = (spectrum + 2 * grid) / (spectrum + grid) ** 2 @ (cross**2).sum(1)
     freedom = n - 1 - (spectrum / (spectrum + grid)).sum(1)
     # A fit that all but interpolates leaves too little to judge it by.

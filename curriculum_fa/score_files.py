@@ -52,6 +52,9 @@ def _read_archive(path: Path) -> dict[str, Any]:
 # %% ../nbs/api/score_files.ipynb #91c3b650
 def _read_table(path: Path, item: str | None, difficulty: str, encoding: str) -> dict[str, Any]:
     table = read_table(path, [difficulty, *([item] if item else [])], encoding)
+    table = table.drop(
+        columns=[name for name in table if name not in (difficulty, item) and (table[name] == "").all()]
+    )
     others = {name.casefold(): name for name in table if name not in (difficulty, item)}
     known = {name: others.pop(name) for name in ("confidence", "label", "position") if name in others}
     if item is None and others:
