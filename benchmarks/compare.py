@@ -8,6 +8,7 @@ import platform
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from fastai.learner import Learner
 from fastai.metrics import accuracy
 
 from curriculum_fa import Comparison, StaticNormal, Vanilla, compare, feature_scores, load_data, mlp
+from curriculum_fa.experiment.budget import Budget
 from curriculum_fa.experiment.statistics import mean_and_error
 
 
@@ -38,8 +40,25 @@ def false_differences(methods, seeds, test_size=None, trials=1000):
     )
 
 
-def overhead(repeats=10, epochs=10, seeds=3):
-    """CPU time of `compare` with a new store, over that of a bare loop of the same fits, less one."""
+def timed(function, clock):
+    """`function`, adding its CPU time to `clock[0]`."""
+
+    def wrapper(*arguments, **options):
+        start = time.process_time()
+        try:
+            return function(*arguments, **options)
+        finally:
+            clock[0] += time.process_time() - start
+
+    return wrapper
+
+
+def overhead(repeats=10, epochs=10, seeds=5):
+    """The CPU time that `compare`, with a new store, adds to its fits, as a share of theirs.
+
+    `side_by_side` sets it against a bare loop of the same fits. `accounted` is steadier on a busy machine:
+    within each call, it is all the time spent outside the fits, plus that of the budget callback inside them.
+    """
     digits = load_data("digits")
     dls, scores = digits.loaders(), feature_scores(digits.x.reshape(len(digits.y), -1), digits.y)
 
@@ -56,19 +75,25 @@ def overhead(repeats=10, epochs=10, seeds=3):
 
     def study():
         with tempfile.TemporaryDirectory() as store:
-            compare(
-                make_learner, [StaticNormal(scores)], epochs, seeds, controls=False, shorter=(), store=store
-            )
+            options = dict(controls=False, shorter=(), store=store)
+            compare(make_learner, [StaticNormal(scores)], epochs, seeds, **options)
 
-    seconds = {bare: [], study: []}
+    rounds = []
     for repeat in range(repeats + 1):
-        for function in (bare, study)[:: (-1) ** repeat]:
-            start = time.process_time()
-            function()
-            seconds[function].append(time.process_time() - start)
-    plain, compared = (np.array(times[1:]) for times in seconds.values())  # The first round warms up.
+        plain, whole, fits, budget = [0], [0], [0], [0]
+        for function, clock in ((bare, plain), (study, whole))[:: (-1) ** repeat]:
+            with (
+                patch.object(Learner, "fit", timed(Learner.fit, fits if function is study else [0])),
+                patch.object(Budget, "__call__", timed(Budget.__call__, budget)),
+            ):
+                timed(function, clock)()
+        rounds.append(plain + whole + fits + budget)
+    plain, whole, fits, budget = np.array(rounds[1:]).T  # The first round warms up.
     return dict(
-        seconds_per_fit=plain.mean() / seeds / 2, repeats=repeats, added=mean_and_error(compared / plain - 1)
+        seconds_per_fit=plain.mean() / seeds / 2,
+        repeats=repeats,
+        side_by_side=mean_and_error(whole / plain - 1),
+        accounted=mean_and_error(whole / (fits - budget) - 1),
     )
 
 

@@ -40,6 +40,7 @@ class Budget(Callback):
     "Stretch or cut each fit to its budget. `.curve` gets a point for each epoch."
 
     order = 59  # After whatever drops a batch, and just before the rate schedule.
+    __setattr__ = object.__setattr__  # fastai's searches the Learner and the model at every assignment.
 
     def __init__(
         self,
