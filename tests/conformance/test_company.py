@@ -33,7 +33,7 @@ class CpuMixedPrecision(MixedPrecision):
 
 @pytest.mark.parametrize("mix", [MixUp, CutMix], ids=["MixUp", "CutMix"])
 def test_mixing(method, mix):
-    """Draws as without mixing"""
+    """MixUp and CutMix leave the draws as they should be"""
     cb = method.make(SCORES, seed=0)
     check_run(method, cb, spied_fit(vision(), cb, 3, mix(), numbers=red))
 

@@ -19,7 +19,7 @@ from .spying import SCORES, Spy, check_run, spied_fit
 
 @pytest.mark.parametrize("name", KINDS)
 def test_kind(method, name):
-    """Trains on what the schedule says"""
+    """Each kind of data trains on what the schedule says, with a loader's own weights honoured"""
     kind = KINDS[name]
     learn, cb = kind.make(), method.make(SCORES, seed=0)
     check_run(method, cb, spied_fit(learn, cb, numbers=kind.numbers), kind=kind)

@@ -31,7 +31,7 @@ class Stop(Callback):
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, RuntimeError], ids=["an interrupt", "an exception"])
 def test_usable_after(method, error):
-    """Leaves the Learner usable"""
+    """An interrupt or an exception leaves the Learner usable"""
     learn, cb, spy = rows(), method.make(SCORES, seed=0), Spy()
     with pytest.raises(error):
         learn.fit(3, cbs=[cb, spy, Stop(error, 1)])
@@ -118,7 +118,7 @@ def check_refused(learn, cbs, message):
 
 @pytest.mark.parametrize("name", REFUSED)
 def test_refused_loader(method, name):
-    """Refused before training"""
+    """Iterable data, `LMDataLoader` and a loader's own sampler are refused before training"""
     make, message = REFUSED[name]
     learn = rows()
     learn.dls.train = make()

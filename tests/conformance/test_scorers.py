@@ -31,7 +31,7 @@ SCORERS = {
 @pytest.mark.parametrize("scorer", SCORERS)
 @pytest.mark.parametrize("name", KINDS)
 def test_scorer(name, scorer, tmp_path):
-    """Scores can be saved, loaded and trained on; `transfer_scores` refuses masks"""
+    """Transfer (but for masks), self-taught, out-of-fold and dynamics scores save, load and train"""
     kind = KINDS[name]
     learn = kind.make()
     if (name, scorer) == ("segmentation", "transfer_scores"):

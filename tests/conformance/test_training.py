@@ -13,7 +13,7 @@ from .spying import DIFFICULTY, SCORES, Spy, check_parts, check_run, spied_fit
 
 @pytest.mark.parametrize("fit", ["fit", "fit_one_cycle", "fit_flat_cos"])
 def test_fit(method, fit):
-    """Follows its schedule, and the rate schedule runs to its end"""
+    """`fit`, `fit_one_cycle` and `fit_flat_cos` follow the schedule, and the rate runs to its end"""
     learn, cb = rows(), method.make(SCORES, seed=0)
     check_run(method, cb, spied_fit(learn, cb, fit=fit))
     assert learn.pct_train == pytest.approx(1) and len(learn.recorder.values) == 3
