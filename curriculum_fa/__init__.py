@@ -30,6 +30,7 @@ _MODULES: dict[str, str] = {
     "pacing": "Curriculum Vanilla StandardCurriculum StaticNormal MovingNormal ExpandingNormal MovingBackout "
     "MovingThenUniform GeneralNormal HardnessSampling HardnessSplit SelfPaced",
     # Noisy labels
+    "auto": "AutoCurriculum",
     "corrupt": "corrupt_arrays Corrupted similar_classes",
     # Data and models
     "arrays": "array_loaders FlipCrop",

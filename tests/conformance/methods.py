@@ -84,4 +84,6 @@ METHODS = {
         skips=True,
     ),
     "InfoBatch": Method(without_scores(cfa.InfoBatch), needs_losses=True, skips=True),
+    "AutoCurriculum": Method(without_scores(cfa.AutoCurriculum)),
+    "AutoCurriculum-scores": Method(with_scores(cfa.AutoCurriculum)),
 }
