@@ -58,7 +58,7 @@ SETUPS = {
 
 
 class StridedCNN(nn.Module):
-    "Three strided convolutions and a hidden layer, in bfloat16. It mirrors half of the colour images in training."
+    "Three strided convolutions and a hidden layer, in bfloat16. Training mirrors half the colour images."
 
     def __init__(self, shape: tuple[int, ...], n_classes: int) -> None:
         super().__init__()
@@ -254,7 +254,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", nargs="+", choices=SETUPS, default=list(SETUPS))
     parser.add_argument("--cases", nargs="+", choices=[*GRID.split(), "worst"])
     parser.add_argument(
-        "--methods", nargs="+", choices="vanilla filter auto auto+scores static cleanlab".split()
+        "--methods", nargs="+", choices=["vanilla", "filter", "auto", "auto+scores", "static", "cleanlab"]
     )
     parser.add_argument("--seeds", type=int, default=10, help="at most this many")
     parser.add_argument("--validation", action="store_true", help="test on a fifth of the training set")

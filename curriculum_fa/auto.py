@@ -45,9 +45,7 @@ _MEMORY = 0.7  # What the running mean keeps of itself each epoch
 _FIRST_EPOCH = 0.2  # The weight of the first epoch's predictions, which begin as guesses
 _REFRESH = 0.15  # The most that an epoch looks at without training
 _QUIET = 0.02  # Less dissent than this is left alone
-# Training on a wrong label makes the model less sure, which hides it from the dissent.
-# So the noise rate is sought between these multiples of it, or from 1 with a teacher.
-_UNDERCOUNT = 1.5, 3
+_UNDERCOUNT = 3  # The noise rate is at most this many times the dissent
 _STRICTNESS = 6
 _TEACHER = 0.75  # The teacher's share of the say: it never saw the label that it judges
 MAX_PREDICTIONS = 2**27  # Examples times classes
@@ -146,13 +144,15 @@ class AutoCurriculum(LossCallback):
         super().end_epoch()
         if self._obstacle:
             return
-        if not (self._weights == 1).all():
+        if filtered := not (self._weights == 1).all():
             missed = self.rng.permutation(np.flatnonzero(self._voted < self.run_epoch))
             stalest = np.argsort(self._voted[missed], kind="stable")[: int(_REFRESH * self.source.n)]
             self.refresh(missed[stalest])
         opinion = self._opinion()
         now = dissent(opinion, self._labels)
-        if len(self._trace):
+        if filtered:  # A fall may now be the filter's own doing
+            lasting = now
+        elif len(self._trace):
             lasting = now - max(self._trace[-1, 0] - now, 0)
         else:
             lasting = np.nan if self._teacher is None else now
@@ -174,9 +174,10 @@ class AutoCurriculum(LossCallback):
             return _QUIET / 2, float(np.clip(lasting, 0, disagreement))
         if not is_competent(opinion, labels, lasting):
             return _QUIET / 2, np.nan
-        rates = lasting * np.geomspace(_UNDERCOUNT[0] if self._teacher is None else 1, _UNDERCOUNT[1], 16)
+        # Training on a wrong label makes the model less sure of it, which in time hides it from the dissent.
+        rates = lasting * np.geomspace(1 + pos / 2 if self._teacher is None else 1, _UNDERCOUNT, 16)
         verdict = judge_labels(opinion, labels, np.minimum(rates, 0.99 * disagreement), self._hint)
-        ripeness = max(pos, (verdict.rate / disagreement) ** 3)
+        ripeness = max(pos, min(1, lasting / disagreement) ** 3)
         self._weights = trust_weights(verdict, labels, max(1, _STRICTNESS * ripeness))
         self._log_odds = verdict.log_odds
         return verdict.rate, float(verdict.wrong.mean())
