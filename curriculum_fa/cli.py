@@ -148,7 +148,9 @@ def make_parser() -> argparse.ArgumentParser:
         help="of cross-validation; 1 holds out a fifth once (default: 5)",
     )
 
-    add = command("reproduce", "rerun an experiment from the papers", "NAME --preset quick").add_argument
+    add = command(
+        "reproduce", "rerun an experiment from the papers", "small-mammals --preset quick"
+    ).add_argument
     add("name", nargs="?", help="the experiment; leave it out for a list")
     add(
         "--preset",

@@ -80,6 +80,12 @@ def test_the_demo_learns_the_digits(tmp_path):
     assert means["static"] > 0.9 > means["static, random order"]
 
 
+def test_reproduce_lists_and_runs_the_experiments(tmp_path, capsys):
+    assert main(["reproduce"]) == 0 and "small-mammals" in capsys.readouterr().out
+    assert run(tmp_path, "reproduce", "schedules") == 0 and (tmp_path / "results.csv").exists()
+    assert run(tmp_path, "reproduce", "schedule") == 1 and "small-mammals" in capsys.readouterr().err
+
+
 def test_mistakes_give_one_clear_message(photos, table, tmp_path, capsys):
     def message(*arguments, out=tmp_path / "out"):
         assert run(out, *arguments) == 1

@@ -8,7 +8,6 @@ __all__ = ['run_score', 'run_compare', 'run_tune', 'run_demo', 'run_reproduce']
 # %% ../../nbs/api/experiment/commands.ipynb #e9bcecb0
 from argparse import Namespace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ from ..arrays import ArrayLoaders, array_loaders
 from .compare import compare
 from .demo import demo
 from .inputs import Examples, read_examples
+from .reproduce import REPRODUCTIONS, reproduce
 from .results import Comparison
 from .tune import tune
 from ..features import feature_scores
@@ -39,7 +39,7 @@ def _score(dls: ArrayLoaders, teacher: str | None) -> Scores:
         # Columns of a table have unrelated units; pixels share one.
         x = x / x.std(0).clamp(min=1e-12) if len(train.shape) == 1 else x
         return feature_scores(x.cpu().numpy(), train.y.cpu().numpy())
-    return transfer_scores(dls, teacher or "resnet18.a1_in1k", size=min(224, 3 * train.shape[-1]))
+    return transfer_scores(dls, teacher or "resnet18.a1_in1k", size=min(224, max(96, 2 * train.shape[-1])))
 
 
 _scored: dict[str, Scores] = {}
@@ -135,9 +135,8 @@ def run_demo(arguments: Namespace) -> None:
 
 
 def run_reproduce(arguments: Namespace) -> None:
-    papers = import_module("curriculum_fa.experiment.reproduce")
     if arguments.name is None:
-        print("\n".join(f"{name:20} {summary}" for name, summary in papers.REPRODUCTIONS.items()))
+        print("\n".join(f"{name:20} {entry.about}" for name, entry in REPRODUCTIONS.items()))
     else:
         options = dict(data=arguments.path, out=arguments.out, seeds=arguments.seeds, n_jobs=arguments.jobs)
-        print(papers.reproduce(arguments.name, arguments.preset, **options))
+        print(reproduce(arguments.name, arguments.preset, **options))

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Fingerprinter']
 
-# %% ../../nbs/api/experiment/fingerprint.ipynb #4d950d4f
+# %% ../../nbs/api/experiment/fingerprint.ipynb #acdf68f6
 import hashlib
+import os
 import random
 import sys
 from collections.abc import Iterator, Mapping
@@ -63,7 +64,12 @@ def _function_parts(function: FunctionType) -> list:
             if name in names
         }
 
-    return [used(function.__globals__), *parts]
+    outer = used(function.__globals__)
+    # For `folder / "scores.csv"`, join each folder that the code refers to with each string in it.
+    values = [Path(), *outer.values(), *(cell.cell_contents for cell in function.__closure__ or ())]
+    texts = [value for value in (*values, *function.__code__.co_consts) if isinstance(value, str)]
+    files = [folder / text for folder in values if isinstance(folder, Path) for text in texts]
+    return [outer, [file for file in files if os.path.isfile(file)], *parts]
 
 # %% ../../nbs/api/experiment/fingerprint.ipynb #8eafe32d
 def _batches(loader: Any) -> Iterator:

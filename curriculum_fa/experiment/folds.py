@@ -36,8 +36,11 @@ def hold_out(dls: DataLoaders, train: np.ndarray, valid: np.ndarray) -> DataLoad
     "Loaders over two parts of the training set of `dls`."
     if not hasattr(dls.train, "new"):
         raise TypeError("Folds need fastai loaders, not torch's: use DataLoaders.from_dsets")
-    loaders = [
-        loader.new(_subset(dls.train.dataset, rows, like=loader.dataset))
-        for loader, rows in ((dls.train, train), (dls.valid, valid))
-    ]
-    return DataLoaders(*loaders, path=dls.path, device=dls.device)
+    dataset, own = dls.train.dataset, vars(dls.train)
+    # `new` forgets what sets a WeightedDL or a PartialDL apart.
+    options = {"wgts": own["wgts"][train]} if "wgts" in own else {}
+    if own.get("partial_n"):
+        options["partial_n"] = own["partial_n"] * len(train) // len(dataset)
+    kept = dls.train.new(_subset(dataset, train, like=dataset), **options)
+    held = dls.valid.new(_subset(dataset, valid, like=dls.valid.dataset))
+    return DataLoaders(kept, held, path=dls.path, device=dls.device)

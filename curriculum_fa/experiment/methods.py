@@ -35,7 +35,8 @@ def _needs(function: Any) -> list[str]:
 def _named(name: str) -> Any:
     if name not in METHOD_NAMES:
         raise ValueError(f"Unknown method {name!r}. Choose from: {', '.join(METHOD_NAMES)}")
-    return getattr(curriculum_fa, METHOD_NAMES[name])
+    kind = getattr(curriculum_fa, METHOD_NAMES[name])
+    return (lambda scores, **settings: kind(scores, **settings)) if name.endswith("-scored") else kind
 
 
 def _ranks(callback: Callback) -> bool:

@@ -9,6 +9,7 @@ __all__ = ['METHOD_NAMES', 'GRIDS', 'MODELS']
 METHOD_NAMES = {
     "vanilla": "Vanilla",
     "auto": "AutoCurriculum",
+    "auto-scored": "AutoCurriculum",  # With the study's scores
     "standard": "StandardCurriculum",
     "static": "StaticNormal",
     "moving": "MovingNormal",
@@ -24,8 +25,13 @@ METHOD_NAMES = {
 
 # %% ../../nbs/api/experiment/names.ipynb #e4884aac
 GRIDS: dict[str, dict[str, list]] = {
+    "standard": {"start": [0.1, 0.3, 0.6], "pace": [0.3, 0.8]},
+    "expanding": {"mu": [0.0, 0.25, 0.5], "sigma_end": [0.3, 0.6]},
+    "hardness-split": {"k": [0.05, 0.1, 0.3]},
+    "infobatch": {"prune": [0.3, 0.5, 0.7]},
+    "importance": {"presample": [2, 4], "reweight": [False, True]},
     "static": {"mu": [0.0, 0.25, 0.5], "sigma": [0.25, 0.5]},
-    "moving": {"end": [0.3, 0.6, 0.9], "sigma": [0.25, 0.5]},
+    **dict.fromkeys(["moving", "backout", "then-uniform"], {"end": [0.3, 0.6, 0.9], "sigma": [0.25, 0.5]}),
     "selective": {"beta": [0.5, 1, 2]},
 }
 

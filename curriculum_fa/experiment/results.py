@@ -193,6 +193,10 @@ class Comparison:
             f"{name}: chose " + ", ".join(map(_setting, settings.items()))
             for name, settings in self.best.items()
         ]
+        if self.trials is not None and len(problems := self.trials["problem"][self.trials["problem"] != ""]):
+            notes.append(
+                f"{len(problems)} of {len(self.trials)} trials failed. The first: {problems.iloc[0]}"
+            )
         if self.shorter and self.best_budget() == self.baseline:
             notes.append(f"Stopping early did not help {self.baseline}.")
         lost = Counter(

@@ -46,5 +46,7 @@ class RunStore:
             record = json.loads((self.folder / f"{key}.json").read_text())
         except (FileNotFoundError, ValueError):
             return None
+        if record.pop("format", None) != FORMAT:
+            raise ValueError(f"{self.folder} holds runs in another format: upgrade, or use another folder")
         # A failure may be the machine's, such as a lack of memory, so it is tried again.
-        return record if record.pop("format", None) == FORMAT and record["status"] != "failed" else None
+        return record if record["status"] != "failed" else None

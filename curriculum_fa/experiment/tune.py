@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['baseline_rates', 'split', 'tune']
 
-# %% ../../nbs/api/experiment/tune.ipynb #545071ca
+# %% ../../nbs/api/experiment/tune.ipynb #225f208a
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from fastai.callback.core import Callback
 from fastai.learner import Learner
 from sklearn.model_selection import (
     KFold,
@@ -62,6 +64,10 @@ def _candidates(methods: Any) -> dict[str, list[tuple[dict, Method]]]:
     for name, entry in methods.items():
         make, grid = entry if isinstance(entry, tuple) else (name, entry)
         (make,) = Method(make).parts
+        if isinstance(make, Callback):
+            raise TypeError(f"{name}: give the class of the callback, so that each setting can make its own")
+        for point in ParameterGrid(grid):
+            inspect.signature(make).bind_partial(**point)  # A misspelt setting fails now.
         candidates[name] = [(point, Method(partial(make, **point))) for point in ParameterGrid(grid)]
     return candidates
 
