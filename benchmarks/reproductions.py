@@ -7,6 +7,7 @@ Finished runs are kept in --store, and a second call resumes from them.
 
 import argparse
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -31,6 +32,17 @@ SOURCES = {
 }
 
 
+@contextmanager
+def timed(name):
+    "Add the block's CPU time to minutes.csv, even if it is interrupted. Delete that file with the store."
+    start, log = time.process_time(), RESULTS / "minutes.csv"
+    try:
+        yield
+    finally:
+        row = pd.DataFrame({"name": [name], "minutes": [round((time.process_time() - start) / 60, 2)]})
+        write_csv(pd.concat([pd.read_csv(log), row]) if log.exists() else row, log)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=list(SOURCES))
@@ -40,15 +52,12 @@ def main():
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     for name in arguments.names:
-        start = time.process_time()
-        report = reproduce(name, data=getattr(arguments, SOURCES[name]), store=arguments.store)
-        cost = {"minutes": round((time.process_time() - start) / 60, 1), "notes": " ".join(report.notes)}
+        with timed(name):
+            report = reproduce(name, data=getattr(arguments, SOURCES[name]), store=arguments.store)
         print(report, flush=True)
         write_csv(report.table, RESULTS / f"{name}.csv")
+        (RESULTS / f"{name}.txt").write_text("\n".join([report.title, *report.notes, ""]), "utf-8")
         report.figure.savefig(RESULTS / f"{name}.png", dpi=70)
-        log = RESULTS / "log.csv"
-        rows = pd.read_csv(log, index_col="name").to_dict("index") if log.exists() else {}
-        write_csv(pd.DataFrame.from_dict(rows | {name: cost}, "index").reset_index(names="name"), log)
 
 
 if __name__ == "__main__":

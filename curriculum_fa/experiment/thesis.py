@@ -265,7 +265,7 @@ def schedules(setup: Setup) -> Report:
     return Report(table, figure, notes=["The mean rank drawn, from 0 for the easiest to 1 for the hardest."])
 
 # %% ../../nbs/api/experiment/thesis.ipynb #97f1649f
-_QUICK = ThesisSetup("small_mammals", small_cnn, epochs=20, seeds=10, lr=0.1)
+_QUICK = ThesisSetup("small_mammals", small_cnn, epochs=20, seeds=5, lr=0.1)
 _QUICK_CIFAR = replace(_QUICK, examples=10_000, epochs=5, seeds=3)
 _FULL = ThesisSetup(
     "small_mammals",
@@ -292,17 +292,16 @@ _CIFAR100 = (
     replace(_FULL_CIFAR, dataset="cifar100", decay=(1.1, 400, 1e-3)),
 )
 _SUPERCLASSES = replace(_QUICK, dataset="cifar100"), replace(_FULL, dataset="cifar100")
-_ABLATION = replace(_QUICK, seeds=5), _FULL
 
 EXPERIMENTS = {
     "small-mammals": (pacing_table, _QUICK, _FULL),
     "cifar10": (pacing_table, *_CIFAR10),
     "cifar100": (pacing_table, *_CIFAR100),
     "superclasses": (superclass_gains, *_SUPERCLASSES),
-    "tails": (tails, *_ABLATION),
-    "ending": (ending, *_ABLATION),
-    "scorers": (scorers, *_ABLATION),
-    "hardness": (hardness, *_SUPERCLASSES),
+    "tails": (tails, _QUICK, _FULL),
+    "ending": (ending, _QUICK, _FULL),
+    "scorers": (scorers, _QUICK, _FULL),
+    "hardness": (hardness, replace(_SUPERCLASSES[0], examples=20_000), _SUPERCLASSES[1]),
     "hardness-cifar10": (hardness, *_CIFAR10),
     "schedules": (schedules, _QUICK, _FULL),
 }
