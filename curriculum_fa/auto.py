@@ -170,14 +170,15 @@ class AutoCurriculum(LossCallback):
         labels, own = self._labels, opinion[np.arange(len(opinion)), self._labels]
         self._weights, self._log_odds = np.ones(len(labels)), -np.log(own)
         disagreement = float(np.mean(own < opinion.max(1)))
-        if lasting < _QUIET or disagreement < _QUIET:
-            return _QUIET / 2, float(np.clip(lasting, 0, disagreement))
+        lasting = float(np.clip(lasting, 0, disagreement))
+        if lasting < _QUIET:
+            return _QUIET / 2, lasting
         if not is_competent(opinion, labels, lasting):
             return _QUIET / 2, np.nan
         # Training on a wrong label makes the model less sure of it, which in time hides it from the dissent.
         rates = lasting * np.geomspace(1 + pos / 2 if self._teacher is None else 1, _UNDERCOUNT, 16)
         verdict = judge_labels(opinion, labels, np.minimum(rates, 0.99 * disagreement), self._hint)
-        ripeness = max(pos, min(1, lasting / disagreement) ** 3)
+        ripeness = max(pos, (lasting / disagreement) ** 3)
         self._weights = trust_weights(verdict, labels, max(1, _STRICTNESS * ripeness))
         self._log_odds = verdict.log_odds
         return verdict.rate, float(verdict.wrong.mean())

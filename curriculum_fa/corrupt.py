@@ -34,12 +34,14 @@ def similar_classes(x: ArrayLike, y: ArrayLike) -> dict:
     return dict(zip(classes.tolist(), classes[distances.argmin(axis=1)].tolist(), strict=True))
 
 # %% ../nbs/api/corrupt.ipynb #f267300e
-def choose_hits(n: int, kind: str, share: float, seed: int) -> np.ndarray:
+def choose_hits(n: int, kind: str, share: float, seed: int, flips: Mapping | None = None) -> np.ndarray:
     "A mask of `round(share * n)` examples. With one seed, a larger share includes a smaller one."
     if kind not in LABEL_KINDS + INPUT_KINDS:
         raise ValueError(f"`kind` must be one of {LABEL_KINDS + INPUT_KINDS}, not {kind!r}.")
     if not 0 <= share <= 1:
         raise ValueError(f"`share` must be between 0 and 1, not {share}.")
+    if flips is not None and kind != "flip":
+        raise ValueError(f"`flips` goes with kind='flip', not {kind!r}.")
     # A stream of its own: a split made with the same seed must not line up with the hits.
     return np.random.default_rng([seed, 1]).permutation(n) < round(share * n)
 
@@ -73,7 +75,9 @@ def spoil_input(x: np.ndarray, kind: str, seed: int, index: int) -> np.ndarray:
     if x.ndim == 3 and x.shape[0] < x.shape[2]:
         return spoil_input(x.transpose(1, 2, 0), kind, seed, index).transpose(2, 0, 1)
     pixels = x.reshape(-1, x.shape[2] if x.ndim == 3 else 1)
-    return np.random.default_rng([seed, 4]).permutation(pixels).reshape(x.shape)
+    # One cycle through all the places moves every pixel, however few there are.
+    cycle = np.random.default_rng([seed, 4]).permutation(len(pixels))
+    return pixels[np.roll(cycle, 1)[np.argsort(cycle)]].reshape(x.shape)
 
 # %% ../nbs/api/corrupt.ipynb #c3b63a5a
 @dataclass(frozen=True, eq=False)
@@ -98,9 +102,7 @@ def corrupt_arrays(
     x, y = np.array(x), np.array(y)
     if len(x) != len(y):
         raise ValueError(f"There are {len(x)} inputs but {len(y)} labels.")
-    hit = choose_hits(len(y), kind, share, seed)
-    if flips is not None and kind != "flip":
-        raise ValueError(f"`flips` goes with kind='flip', not {kind!r}.")
+    hit = choose_hits(len(y), kind, share, seed, flips)
     if kind in INPUT_KINDS:
         for index in np.flatnonzero(hit).tolist():
             x[index] = spoil_input(x[index], kind, seed, index)
