@@ -94,7 +94,8 @@ class _SpoiltLists(TfmdLists):
     def __getitem__(self, index: Any) -> Any:
         if not np.isscalar(index):
             return super().__getitem__(index)
-        number = self.spoilt.get(_key(getattr(self.items, "iloc", self.items)[index]))
+        items: Any = getattr(self.items, "iloc", self.items)
+        number = self.spoilt.get(_key(items[index]))
         value = super().__getitem__(index)
         return value if number is None else self.damage.input(value, number)
 
@@ -103,7 +104,7 @@ def _pipelines(dataset: Datasets, damage: _Damage) -> Datasets:
     lists = list(dataset.tls)
     if damage.labels is None:
         lists[0] = inputs = copy.copy(lists[0])
-        items = getattr(inputs.items, "iloc", inputs.items)
+        items: Any = getattr(inputs.items, "iloc", inputs.items)
         inputs.__class__, inputs.damage = _SpoiltLists, damage
         keys = [_key(items[index]) for index in range(len(inputs))]
         inputs.spoilt = {keys[index]: index for index in np.flatnonzero(damage.hit).tolist()}
@@ -117,7 +118,8 @@ def _pipelines(dataset: Datasets, damage: _Damage) -> Datasets:
 # %% ../nbs/api/corrupt_loaders.ipynb #a7e09a43
 class _Wrapped(torch.utils.data.Dataset):
     def __init__(self, source: Source, damage: _Damage) -> None:
-        self.original, self.damage = source.dataset, damage
+        self.original: Any = source.dataset
+        self.damage = damage
         self.items, self.classes = items_of(source.dataset), source.classes
         self.targets = source.labels if damage.labels is None else damage.labels
 
@@ -171,7 +173,8 @@ def corrupt_dls(
 ) -> CorruptedLoaders:
     "New loaders with `share` of the training set corrupted. `dls` and the validation set stay as they are."
     source = Source(dls.train)
-    dataset, labels = source.dataset, None
+    dataset: Any = source.dataset
+    labels = None
     bad = hit = choose_hits(source.n, kind, share, seed, flips)
     if len(dataset) != source.n:
         raise ValueError(
