@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = ['MAX_TABLE_BYTES', 'atomic_path', 'write_csv', 'read_table', 'to_numbers']
 
-# %% ../nbs/api/files.ipynb #a25eeaa6
+# %% ../nbs/api/files.ipynb #1f19467a
 import csv
+import gzip
 import io
 import os
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -86,13 +88,18 @@ def read_table(
     path: str | Path,
     columns: Sequence[str] = (),  # Must be there, in any letter case; they come back spelt as given
     encoding: str = "utf-8-sig",
+    quotes: bool = True,  # False drops every `"`, for a file that does not quote its cells
 ) -> pd.DataFrame:
-    "A CSV or TSV file as stripped text, indexed by row number as a spreadsheet shows it."
+    "A CSV or TSV file, perhaps gzipped, as stripped text, indexed by row number as a spreadsheet shows it."
     path = Path(path)
+    too_large = ValueError(f"{path} is larger than the limit for a table, {MAX_TABLE_BYTES >> 30} GiB")
     if path.stat().st_size > MAX_TABLE_BYTES:
-        raise ValueError(f"{path} is larger than the limit for a table, {MAX_TABLE_BYTES >> 30} GiB")
+        raise too_large
     try:
-        text = path.read_text(encoding)
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding=encoding) as file:
+            if len(text := str(file.read(MAX_TABLE_BYTES + 1))) > MAX_TABLE_BYTES:
+                raise too_large
+        text = text if quotes else text.replace('"', "")
         if (layout := _layout(text, columns)) is None:
             lacks = f"has no header row with {', '.join(map(repr, columns))}" if columns else "is empty"
             raise ValueError(f"{path} {lacks}. It starts: {text[:80]!r}")
@@ -102,6 +109,8 @@ def read_table(
         raise ValueError(
             f"{path} is not {encoding.removesuffix('-sig')} text. Save it as 'CSV UTF-8'."
         ) from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"{path} is not a whole gzip file ({error})") from None
     except csv.Error as error:
         raise ValueError(f"{path} is not a well-formed table; look for a stray quote ({error})") from None
 
