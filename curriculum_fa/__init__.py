@@ -39,6 +39,17 @@ _MODULES: dict[str, str] = {
     "decay": "ExponentialDecay InverseTimeDecay",
     "experiment.reproduce": "reproduce",
     "models": "elu_cnn mlp small_cnn vgg wide_resnet",
+    # Domains and language models
+    "domains": "StartFromVocabulary DataSorting AllToSpecific",
+    "text.sources": "load_corpus",
+    "text.corpus": "split_corpus",
+    "text.topics": "find_topics",
+    "text.network": "LMSettings",
+    "text.training": "LMTrainer train_language_model",
+    "text.model": "KComponentModel",
+    "text.compare": "compare_language_models",
+    "text.nbest": "read_nbest",
+    "text.rescoring": "rescore",
     # Studies
     "experiment.compare": "compare",
     "experiment.tune": "tune",

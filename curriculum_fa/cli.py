@@ -11,10 +11,12 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from .experiment.names import METHOD_NAMES, MODELS
+from .text.cli import add_lm
 
 # %% ../nbs/api/cli.ipynb #eb72610d
 def _positive(kind: type) -> Callable[[str], Any]:
@@ -168,6 +170,8 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="DIR",
         help="for tables, figures and finished runs (default: results)",
     )
+
+    add_lm(commands.add_parser("lm", help="train and compare language models with domain curricula"))
     return parser
 
 # %% ../nbs/api/cli.ipynb #b00a12c1
@@ -179,8 +183,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             for kind in FutureWarning, DeprecationWarning:  # Those are between libraries.
                 warnings.simplefilter("ignore", kind)
             warnings.showwarning = lambda message, *_, **__: print(f"Note: {message}", file=sys.stderr)
-            from curriculum_fa.experiment import commands
-
+            commands = import_module(
+                f"curriculum_fa.{'text' if arguments.command == 'lm' else 'experiment'}.commands"
+            )
             getattr(commands, f"run_{arguments.command}")(arguments)
     except (ValueError, OSError, RuntimeError, MemoryError) as error:
         print(f"curriculum-fa: error: {error}", file=sys.stderr)

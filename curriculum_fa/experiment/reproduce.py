@@ -36,6 +36,8 @@ REPRODUCTIONS = {
     "hardness-cifar10": Entry(_THESIS, "The thesis's Figure A.1: scores and hardness of CIFAR-10"),
     "schedules": Entry(_THESIS, "The thesis's Figure 4.2: four sampling schedules"),
     "review": Entry("experiment.review", "The review's table: sampling by loss under corruption"),
+    "lm-domains": Entry("text.reproduce", "The language-model paper's Tables 2 to 4: domain curricula"),
+    "lm-rescoring": Entry("text.reproduce", "The language-model paper's Table 5: N-best rescoring"),
 }
 PRESETS = ("quick", "full")
 

@@ -38,6 +38,8 @@ def easy_then_hard(pos):
     return cfa.Uniform(0, 0.51) if pos < 0.5 else cfa.Uniform(0.51, 1)
 
 
+DOMAINS = list("abb") * 16
+
 METHODS = {
     "Vanilla": Method(without_scores(cfa.Vanilla), lambda pos, rank, confidence: np.ones(len(rank))),
     "Curriculum": Method(
@@ -86,4 +88,7 @@ METHODS = {
     "InfoBatch": Method(without_scores(cfa.InfoBatch), needs_losses=True, skips=True),
     "AutoCurriculum": Method(without_scores(cfa.AutoCurriculum)),
     "AutoCurriculum-scores": Method(with_scores(cfa.AutoCurriculum)),
+    "StartFromVocabulary": Method(without_scores(cfa.StartFromVocabulary, DOMAINS, "b"), skips=True),
+    "DataSorting": Method(without_scores(cfa.DataSorting, DOMAINS, "b")),
+    "AllToSpecific": Method(without_scores(cfa.AllToSpecific, DOMAINS, "b"), skips=True),
 }
