@@ -31,7 +31,7 @@ from ..models import small_cnn, wide_resnet
 # %% ../../nbs/api/experiment/review.ipynb #75bc7746
 @dataclass(frozen=True)
 class ReviewSetup(Setup):
-    methods: tuple[str, ...] = ("vanilla", "selective", "importance", "static")  # At their defaults
+    methods: tuple[str, ...] = ("vanilla", "selective", "importance", "static", "auto")  # At their defaults
     shares: tuple[float, ...] = (0.25, 0.5)  # Of the training set, corrupted
     augment: bool = False
 
@@ -106,7 +106,7 @@ _THIN_CNN = partial(small_cnn, widths=(8, 16, 32))
 EXPERIMENTS = {
     "review": (
         review_table,
-        ReviewSetup("fashion_mnist", _THIN_CNN, epochs=15, seeds=3, lr=0.1, examples=12_000, teacher=None),
+        ReviewSetup("fashion_mnist", _THIN_CNN, epochs=10, seeds=3, lr=0.1, examples=10_000, teacher=None),
         ReviewSetup("cifar10", wide_resnet, epochs=100, seeds=3, lr=0.1, size=None, augment=True),
     )
 }
