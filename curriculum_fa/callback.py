@@ -10,6 +10,8 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
+from uuid import UUID, uuid4
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -30,6 +32,9 @@ if TYPE_CHECKING:
 
 # %% ../nbs/api/callback.ipynb #31b6d8a6
 _BANDS = 50
+# Tells Learners apart without keeping them alive. An `id` may be reused.
+_NAMES: WeakKeyDictionary = WeakKeyDictionary()
+_SHARED = "A callback serves one Learner at a time. Give each its own, with cb.with_settings()."
 _COLUMNS = ["seen", "difficulty"]
 
 
@@ -62,7 +67,10 @@ class SamplingCallback(Callback):
             if getattr(self, name) is not None:
                 check_whole(name, getattr(self, name), least)
         self._events = {name for name in dir(type(self)) if name.startswith(("before_", "after_"))}
-        self._fit, self._offset, self._done, self._learner_id = -1, 0, 0, 0
+        self._fit, self._offset, self._done = -1, 0, 0
+        self._learner: UUID | None = None
+        self.source: Source
+        self._seed: int
         self._fitting = self._training = self._row_due = False
         self._loaded: dict[str, Any] | None = None
         self._reset(0)
@@ -139,6 +147,8 @@ class SamplingCallback(Callback):
     # fastai's events
 
     def __call__(self, event_name: str) -> None:
+        if self.learn is None:
+            raise ValueError(_SHARED)
         # fastai's own dispatch costs a few percent of a small model's step. Predicting holds the lock.
         if (
             event_name in self._events
@@ -158,6 +168,8 @@ class SamplingCallback(Callback):
 
     def before_train(self) -> None:
         learn = self.learn
+        if not learn.training:
+            raise ValueError(_SHARED)
         others = [
             type(cb).__name__ for cb in learn.cbs if isinstance(cb, SamplingCallback) and cb is not self
         ]
@@ -166,7 +178,9 @@ class SamplingCallback(Callback):
                 f"{type(self).__name__} and {others[0] if others else 'another callback'} both choose the "
                 "training examples, and two samplers cannot both decide. Keep one of them."
             )
-        if not self._fitting:
+        if self._fitting:
+            self.source = self.source.follow(learn.dls.train)
+        else:
             self._begin()
         self.rng = np.random.default_rng([self._seed, self._fit, self.run_epoch])
         indices = self.draw()
@@ -201,24 +215,32 @@ class SamplingCallback(Callback):
     def after_epoch(self) -> None:
         self.after_train()  # For an epoch that was cancelled halfway
 
+    def after_cancel_fit(self) -> None:
+        self.after_train()  # Before `after_fit` takes mixed precision down
+
     def after_fit(self) -> None:
         if self._fitting:
-            self.after_epoch()
             self.source.close()
         self._fitting = False
 
     def _begin(self) -> None:
         learn, resumed_at = self.learn, start_epoch(self.learn)
-        previous = self.state_dict() if self._learner_id == id(learn) else None
-        self.source: Source = training_source(learn)
-        state, self._loaded = self._loaded or stowed(learn.opt), None
+        self.source = training_source(learn)
+        previous = self.state_dict() if self._learner == _NAMES.setdefault(learn, uuid4()) else None
+        loaded, self._loaded = self._loaded, None
         if resumed_at:
+            state = loaded or stowed(learn.opt)
             state = state if self._resumes(state, resumed_at) else None
             self._fit = max(self._fit, 0)
         else:
-            unfinished = self.total_epochs is not None and self._done < self.total_epochs
-            state = previous if unfinished and previous and len(previous["counts"]) == self.source.n else None
-            self._fit += 1
+            state = loaded or previous or stowed(learn.opt)
+            # A fit that would overrun `total_epochs` is the start of a new run.
+            continues = (
+                state and self._is_own(state) and state["done"] + learn.n_epoch <= (self.total_epochs or 0)
+            )
+            state = state if continues else None
+            last = state or previous
+            self._fit = last["fit"] + 1 if last else 0
         fit = self._fit
 
         if state:
@@ -236,13 +258,16 @@ class SamplingCallback(Callback):
             self.backward_passes = int(self._counts.sum())
             if not resumed_at:
                 self._fit, self._offset = fit, self._done
-        self._fitting, self._learner_id = True, id(learn)
+        self._fitting, self._learner = True, _NAMES[learn]
+
+    def _is_own(self, state: dict[str, Any]) -> bool:
+        same = (state["method"], len(state["counts"])) == (type(self).__name__, self.source.n)
+        return same and state["total_epochs"] == self.total_epochs and self.seed in (None, state["seed"])
 
     def _resumes(self, state: dict[str, Any] | None, epoch: int) -> bool:
         "Whether `state` is this callback's, from just before `epoch`."
-        expected = (type(self).__name__, self.source.n, epoch)
-        if state and (state["method"], len(state["counts"]), state["done"] - state["offset"]) == expected:
-            return self.seed in (None, state["seed"])
+        if state and self._is_own(state) and state["done"] - state["offset"] == epoch:
+            return True
         if self.saved:
             warnings.warn(
                 f"{type(self).__name__} found no state from before epoch {epoch}, and starts afresh. "
@@ -257,10 +282,10 @@ class SamplingCallback(Callback):
         "What is needed to resume after the last finished epoch. `learn.save` already includes it."
         self._need_fit()
         values = {name.lstrip("_"): getattr(self, name) for name in (*self._SAVED, *self.saved)}
-        return pack({"method": type(self).__name__, **values})
+        return pack({"method": type(self).__name__, "total_epochs": self.total_epochs, **values})
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        "Have the next fit with a `start_epoch` resume from `state`."
+        "Have the next fit go on from `state`, at its `start_epoch` or within `total_epochs`."
         if unpack(state)["method"] != type(self).__name__:
             raise ValueError(f"This state is from {state['method']}, not {type(self).__name__}")
         self._loaded = state

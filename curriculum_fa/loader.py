@@ -8,7 +8,7 @@ __all__ = ['Batch', 'Source', 'DrawnLoader', 'start_epoch', 'set_batch']
 # %% ../nbs/api/loader.ipynb #d4014216
 import copy
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import Any
 
@@ -20,7 +20,7 @@ from fastcore.basics import GetAttr, noop
 from torch.utils import data
 
 from .checks import as_array
-from .examples import classes_of, items_of
+from .examples import classes_of, items_of, other_names
 from .ranks import Ranks
 from .scores import Scores
 
@@ -35,7 +35,7 @@ _OWN_ORDER = (
     "The training loader already chooses its examples, through {}, and two samplers cannot both decide. "
     "Use a shuffled loader (over a Subset, for part of the data), or a WeightedDL or WeightedRandomSampler."
 )
-_KNOWN_ORDERS = ("DataLoader", "WeightedDL", "TabWeightedDL", "PartialDL", "SortedDL")
+_KNOWN_ORDERS = ("DataLoader", "WeightedDL", "TabWeightedDL", "PartialDL", "SortedDL", "ArrayDL")
 
 
 def _owner(dl: DataLoader, method: str) -> str:
@@ -55,7 +55,7 @@ class _FastaiLoader:
             )
         if not dl.indexed or dl.n is None or dl.bs is None:
             raise ValueError(_ITERABLE)
-        for method in ("get_idxs", "sample", "__iter__"):
+        for method in ("get_idxs", "shuffle_fn", "sample", "__iter__"):
             if (owner := _owner(dl, method)) not in _KNOWN_ORDERS:
                 raise ValueError(_OWN_ORDER.format(f"its own {method} ({owner})"))
         self.n, self.batch_size, self.drop_last = dl.n, dl.bs, dl.drop_last
@@ -125,7 +125,7 @@ class _TorchLoader:
         dataset, wanted = self.dl.dataset, indices.tolist()
         many = getattr(dataset, "__getitems__", None)
         batch = self.dl.collate_fn(many(wanted) if many else [dataset[index] for index in wanted])
-        if find_bs(batch[-1]) != len(indices):
+        if len(indices) not in (find_bs(batch[-1]), len(batch[-1])):  # Detection has a list of targets
             raise ValueError(_OWN_ORDER.format("a collate_fn that adds or drops examples"))
         return indices, batch
 
@@ -135,7 +135,11 @@ class _TorchLoader:
     def iterating(self, augment: bool) -> nullcontext:
         return nullcontext()
 
-# %% ../nbs/api/loader.ipynb #0c399bf7
+# %% ../nbs/api/loader.ipynb #d51c0a7b
+def _same(first: Any, second: Any) -> bool:
+    return np.array_equal(first, second)  # Which also holds for two Nones
+
+
 class Source:
     "The examples behind a fastai or torch loader, and batches of any of them."
 
@@ -154,6 +158,7 @@ class Source:
         self.weights = None if weights is None or weights.min() == weights.max() > 0 else weights
         self.batch_size = self._loader.batch_size * self.ranks.world_size  # Over all processes
         self.epoch_size = self.whole(self._loader.epoch_size)
+        self.sigmoid = False  # Whether the model's one output is already a probability
         self._queue: list[np.ndarray] = []
 
     def whole(self, size: int) -> int:
@@ -182,14 +187,44 @@ class Source:
         "The names of the classes, if the data set knows them."
         return self._classes[1]
 
+    @cached_property
+    def outputs_needed(self) -> float:
+        "How many outputs a model needs for each label to have its own; infinite if none would do."
+        labels = self.labels
+        return np.inf if labels is None or labels.min() < 0 else int(labels.max()) + 1
+
     def forget_classes(self) -> None:
         "Treat whole-numbered targets as quantities."
         self._classes = (None, None)
 
     def align(self, scores: Scores) -> Scores:
         "`scores` in the order of these examples."
-        items = None if scores.items is None else self.items
-        return scores.align(self.n, items, None if scores.labels is None else self.labels)
+        labels = None if scores.labels is None else self.labels
+        try:
+            return scores.align(self.n, self.items if scores.has_items else None, labels)
+        except ValueError:
+            for names in other_names(self.dataset) if scores.items is not None else []:
+                with suppress(ValueError):
+                    return scores.align(self.n, names[: self.n], labels)
+            raise
+
+    def follow(self, dl: Any) -> "Source":
+        "The source for `dl`, which a callback may have changed or replaced, as progressive resizing does."
+        if dl is self.dl and isinstance(dl, data.DataLoader):  # It cannot change, and may have live workers
+            return self
+        new = Source(dl)
+        same = new.n == self.n and _same(new.weights, self.weights)
+        if same and new.dataset is not self.dataset:
+            same = _same(new.items, self.items)
+            same = same and (self.labels is None or _same(new.labels, self.labels))
+        if not same:
+            raise ValueError(
+                "The training examples or their weights changed during the fit. Start a new fit for them."
+            )
+        new.sigmoid = self.sigmoid
+        if "_classes" in vars(self):
+            new._classes = self._classes
+        return new
 
     @cached_property
     def _workers(self) -> data.DataLoader:

@@ -61,7 +61,8 @@ class Ranking:
             raise ValueError("balance='equal' needs a single class for each example, and this data has none")
         self.order: np.ndarray = order.astype(np.int32 if n < 2**31 else np.int64)
         self._bounds = np.concatenate([[0], np.cumsum(sizes)])
-        self._shares = np.ones(len(sizes)) if balance == "equal" else sizes
+        self._equal = balance == "equal"
+        self._shares = np.ones(len(sizes)) if self._equal else sizes
         self._weights = None if weights is None else self._one_each("weights", as_weights(weights))[order]
 
     def _one_each(self, name: str, values: np.ndarray) -> np.ndarray:
@@ -75,13 +76,11 @@ class Ranking:
         return result
 
     def _sorted_probabilities(self, dist: Distribution | Weights) -> np.ndarray:
-        sizes = np.diff(self._bounds)
         if isinstance(dist, Weights):
             p = self._one_each("weights", dist.values)[self.order] / dist.values.max()
-            if dist.within_class:
-                totals = np.add.reduceat(p, self._bounds[:-1])
-                p /= np.repeat(np.where(totals > 0, totals, 1) / self._shares, sizes)
+            p = self._to_shares(p) if dist.within_class else p
         else:
+            sizes = np.diff(self._bounds)
             curves = {size: project(dist, size) for size in set(sizes)}
             p = np.concatenate(
                 [curves[size] * share for size, share in zip(sizes, self._shares, strict=True)]
@@ -92,7 +91,12 @@ class Ranking:
                 raise ValueError(
                     "The loader's own weights are zero for every example that the schedule wants"
                 )
+        p = self._to_shares(p) if self._equal else p
         return p / p.sum()
+
+    def _to_shares(self, p: np.ndarray) -> np.ndarray:
+        totals = np.add.reduceat(p, self._bounds[:-1])
+        return p / np.repeat(np.where(totals > 0, totals, 1) / self._shares, np.diff(self._bounds))
 
     def ranks(self) -> np.ndarray:
         "Each example's place in its class, from just above 0 for the easiest to 1 for the hardest."

@@ -45,8 +45,16 @@ class CurriculumSampler(Sampler[int]):
         check_whole("world_size", world_size)
         check_number("rank", rank, 0, world_size, "[)")
         labels = None if balance == "none" else classes_of(dataset)[0]
-        difficulty = as_scores(scores).align(len(dataset), items_of(dataset), labels).difficulty
-        self.ranking, self.ranks = Ranking(difficulty, labels, balance, seed=seed), Ranks(rank, world_size)
+        scores = as_scores(scores)
+        aligned = scores.align(len(dataset), items_of(dataset), labels)
+        if aligned is not scores and getattr(getattr(schedule, "dist", None), "within_class", False):
+            raise ValueError(
+                "A hardness schedule keeps its scores' order. Make it from scores in the data set's."
+            )
+        self.ranking, self.ranks = (
+            Ranking(aligned.difficulty, labels, balance, seed=seed),
+            Ranks(rank, world_size),
+        )
         self.schedule, self.epochs, self.draws_per_epoch = as_schedule(schedule), epochs, draws_per_epoch
         self.batch_size, self.seed, self.iid, self.epoch = batch_size, seed, iid, 0
 

@@ -19,6 +19,7 @@ from .checks import name_some
 from .features import check_classifier, feature_scores, scores_from_probabilities
 from .items import as_items
 from .loader import Source
+from .losses import as_logits
 from .scores import Scores
 from .teachers import Stats, Teacher, source_of
 
@@ -82,8 +83,8 @@ def teacher_scores(
     columns = _columns(source, frozen, mapping, count)
 
     def by_class(outputs: np.ndarray) -> np.ndarray:
-        if outputs.shape[1] == 1:  # A binary teacher gives the second class's logit alone
-            outputs = np.hstack([np.zeros_like(outputs), outputs])
+        if outputs.shape[1] == 1:
+            outputs = as_logits(outputs, sigmoid=0 <= outputs.min() <= outputs.max() <= 1)
         elif outputs.min() >= 0 and np.allclose(outputs.sum(1), 1, atol=1e-4):  # It ends in a softmax
             outputs = np.log(np.maximum(outputs, 1e-30))
         width = outputs.shape[1]

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .checks import as_array, as_vector
+from .checks import as_array, as_vector, name_some
 from .items import as_items, locate
 from .plots import plot_scores, show_extremes
 from .sampling import Seed
@@ -39,7 +39,9 @@ class Scores:
         seconds: float = 0.0,  # What scoring took, which `compare` charges to the methods that use it
     ) -> None:
         self.seconds = float(seconds)
-        if items is None and isinstance(difficulty, pd.Series) and not _is_unlabelled(difficulty.index):
+        # A default index may be a whole table's row labels, or may mean nothing. `align` finds out which.
+        self._numbered = items is None and isinstance(difficulty, pd.Series) and _in_order(difficulty.index)
+        if items is None and isinstance(difficulty, pd.Series) and not self._numbered:
             items = difficulty.index
         self.difficulty = as_vector("difficulty", difficulty).copy()
         self._confidence = None if confidence is None else as_vector("confidence", confidence, 0, 1).copy()
@@ -107,7 +109,9 @@ class Scores:
         return pd.Series(self.confidence, name="hardness").groupby(self.to_frame()["label"]).mean()
 
     def _with(self, difficulty: np.ndarray, confidence: np.ndarray | None) -> "Scores":
-        return Scores(difficulty, confidence, self.labels, self.items, self.classes, seconds=self.seconds)
+        scores = Scores(difficulty, confidence, self.labels, self.items, self.classes, seconds=self.seconds)
+        scores._numbered = self._numbered
+        return scores
 
     def reversed(self) -> "Scores":
         "A control with the order turned round. Confidence becomes its complement."
@@ -120,23 +124,52 @@ class Scores:
         confidence = None if self._confidence is None else self._confidence[source]
         return self._with(self.difficulty[source], confidence)
 
+    @property
+    def has_items(self) -> bool:
+        return self.items is not None or self._numbered
+
     def align(self, n: int, items: np.ndarray | None = None, labels: np.ndarray | None = None) -> "Scores":
         "These scores in the order of a training set of `n` examples. Any doubt is an error."
-        scores = self
-        if self.items is not None and items is not None:
-            rows = locate(items, self.items)
+        own = np.arange(len(self)) if self._numbered and len(self) != n else self.items
+        if own is not None and items is not None:
+            rows = locate(items, own)
             scores = self if np.array_equal(rows, np.arange(len(self))) else self[rows]
         elif len(self) != n:
             raise ValueError(
                 f"There are {len(self)} scores, but the training set has {n} examples. Score the training "
                 "set alone, or name the examples with Scores(difficulty, items=...)."
             )
-        elif self.items is not None:
-            # The data has no names of its own, so only row numbers can be checked.
-            scores = self[locate(np.arange(n), self.items)]
-        if scores.labels is not None and labels is not None:
-            _check_same_classes(scores.labels, labels)
+        elif self._numbered and items is not None and _in_order(np.sort(items)) and not _in_order(items):
+            raise ValueError(
+                "The scores could go by their index or by position, and the loader has shuffled its rows. "
+                "Pass Scores(series, items=series.index) for the first, or series.to_numpy() for the second."
+            )
+        else:
+            scores = self if own is None or _in_order(own) else self._by_labels(own, labels)
+        if scores.labels is not None and labels is not None and not _same_classes(scores.labels, labels):
+            bare = (
+                "scores.difficulty"
+                if own is None or items is None
+                else "Scores(scores.difficulty, items=scores.items)"
+            )
+            raise ValueError(
+                "The scores were made for other labels than these: for another split or order, "
+                f"or before labels were changed. Score again or, if you mean it, pass {bare}."
+            )
         return scores
+
+    def _by_labels(self, own: np.ndarray, labels: np.ndarray | None) -> "Scores":
+        "For data that names no examples: the scores as they are, or by row number, if the labels tell which."
+        if own.dtype != object and self.labels is not None and labels is not None:
+            readings = [self, self[np.argsort(own)]] if _in_order(np.sort(own)) else [self]
+            fitting = [scores for scores in readings if _same_classes(scores.labels, labels)]
+            if len(fitting) == 1:
+                return fitting[0]
+        raise ValueError(
+            f"The scores are for items such as {name_some(own[:2])}, but this data does not name its "
+            "examples. Put them in the training set's order, and pass their bare values: scores.difficulty, "
+            "or series.to_numpy(). In a table, call a column of row numbers 'position'."
+        )
 
     def to_frame(self) -> pd.DataFrame:
         "A row for each example."
@@ -182,21 +215,17 @@ class Scores:
         return cls(**read_scores(Path(path), item, difficulty, encoding))
 
 
-def _is_unlabelled(index: pd.Index) -> bool:
-    return index.equals(pd.RangeIndex(len(index)))
+def _in_order(items: Any) -> bool:
+    "Whether `items` are 0, 1, 2 and so on."
+    values = np.asarray(items)
+    if values.dtype == object:
+        return all(str(value) == str(place) for place, value in enumerate(values))
+    return np.array_equal(values, np.arange(len(values)))
 
 
-def _check_same_classes(scored: np.ndarray, actual: np.ndarray) -> None:
+def _same_classes(scored: Any, actual: np.ndarray) -> bool:
     # The two may number their classes differently, so only the grouping is compared.
-    for first, second in ((scored, actual), (actual, scored)):
-        codes = pd.factorize(first)[0]
-        partner = np.empty(codes.max() + 1, dtype=second.dtype)
-        partner[codes] = second
-        if (partner[codes] != second).any():
-            raise ValueError(
-                "The scores were made for other labels than these: for another split or order, "
-                "or before labels were changed. Score again or, if you mean it, pass scores.difficulty."
-            )
+    return np.array_equal(pd.factorize(scored)[0], pd.factorize(actual)[0])
 
 # %% ../nbs/api/scores.ipynb #b36199f1
 def as_scores(scores: Scores | ArrayLike) -> Scores:

@@ -19,7 +19,7 @@ from fastai.learner import Learner
 from fastai.torch_core import default_device, to_device
 from torch import Tensor, nn
 
-from .checks import check_whole
+from .checks import as_array, check_whole
 from .loader import Source
 from .losses import inference, plain, plain_pass
 
@@ -38,6 +38,15 @@ def _normalisation(dl: Any) -> Stats | None:
     steps = [*getattr(getattr(dl, "after_batch", None), "fs", []), *getattr(transform, "transforms", [])]
     found = [step for step in steps if isinstance(step, Normalize) or type(step).__name__ == "Normalize"]
     return (found[-1].mean, found[-1].std) if found else None
+
+
+def _encoding(dl: Any) -> list:
+    "What a loader of tables or text has learnt from its data: statistics, categories and words."
+    procs, numbering = getattr(dl.dataset, "procs", None), getattr(dl.dataset, "numericalize", None)
+    learnt = [getattr(procs, name, None) or {} for name in ("means", "stds", "na_dict")]
+    categories = {name: list(values) for name, values in (getattr(procs, "classes", None) or {}).items()}
+    stats = [as_array(values).tolist() for values in _normalisation(dl) or ()]
+    return [*learnt, categories, list(getattr(numbering, "vocab", [])), stats]
 
 
 def _channels(values: Any, like: Tensor) -> Tensor:
@@ -72,6 +81,7 @@ class Teacher:
         for side in () if size is None else np.atleast_1d(size):
             check_whole("size", side)
         self.classes: list | None = None
+        self._encoding: list | None = None
         self.channels, self._is_learner, own_size, own_stats = None, isinstance(model, Learner), None, None
         if isinstance(model, str):
             import timm  # Slow to import, and only names need it
@@ -84,10 +94,12 @@ class Teacher:
             source = Source(model.dls.train)
             self.classes = source.classes
             [(_, batch)] = plain_pass(source, np.arange(1))
-            shape = batch[0].shape
+            shape: Any = getattr(batch[0], "shape", ())
             if len(shape) == 4:
                 self.channels, own_size = shape[1], tuple(shape[2:])
-                own_stats = _normalisation(source.dl) or (0, 1)
+                own_stats = _normalisation(source.dl)
+            else:
+                self._encoding = _encoding(source.dl)
             model = model.model
         elif not isinstance(model, nn.Module):
             raise TypeError(f"A teacher is a timm model's name, a Learner or a module, not {model!r}")
@@ -106,11 +118,12 @@ class Teacher:
                 f"This teacher takes images, but the inputs have shape {tuple(images.shape)}. For other "
                 "data, pass a module or Learner as the teacher, or use out_of_fold_scores."
             )
-        if self.stats is not None:
+        # A Learner that does not normalise wants plain pixels, if the student's loader does.
+        if stats := self.stats or self._is_learner and loader_stats and (0, 1):
             images = _pixels(images, loader_stats)
             if self.channels == 3 and images.shape[1] == 1:
                 images = images.expand(-1, 3, -1, -1)
-            images = (images - _channels(self.stats[0], images)) / _channels(self.stats[1], images)
+            images = (images - _channels(stats[0], images)) / _channels(stats[1], images)
         if self.size is not None:
             images = F.interpolate(images.float(), self.size, mode="bilinear", antialias=True)
         return images
@@ -160,6 +173,11 @@ class Teacher:
         self, source: Source, features: bool, limit: int | None = None
     ) -> tuple[np.ndarray, np.ndarray | None]:
         "The `features`, or else the outputs, for each example. Also its targets, if it has no single class."
+        if self._encoding is not None and self._encoding != _encoding(source.dl):
+            raise ValueError(
+                "The teacher's loaders normalise or number their inputs differently from these. Score "
+                "teacher.dls.test_dl(your_data, with_labels=True), which encodes them the teacher's way."
+            )
         wanted = np.arange(source.n)[:limit]
         columns: list[np.ndarray] = []
         with inference(self.model), closing(plain_pass(source, wanted)) as batches:
