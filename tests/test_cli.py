@@ -77,7 +77,7 @@ def test_tune_records_its_trials(table, tmp_path):
 def test_the_demo_learns_the_digits(tmp_path):
     assert run(tmp_path, "demo", "--seeds", 1) == 0
     means = pd.read_csv(tmp_path / "results.csv", index_col="method")["mean"]
-    assert means["static"] > 0.9 > means["static, random order"]
+    assert means["auto"] > 0.9 > means["vanilla"] and means["static"] > means["static, random order"] + 0.05
 
 
 def test_reproduce_lists_and_runs_the_experiments(tmp_path, capsys):

@@ -19,7 +19,6 @@ from .methods import Method
 from .results import Comparison
 from ..features import feature_scores
 from ..models import mlp
-from ..pacing import MovingNormal, StandardCurriculum, StaticNormal
 from ..scores import Scores
 
 # %% ../../nbs/api/experiment/demo.ipynb #8a502e91
@@ -42,10 +41,10 @@ def pixel_scores(learn: Learner) -> Scores:
 
 # %% ../../nbs/api/experiment/demo.ipynb #33a5619b
 METHODS = {
-    "vanilla": Method("vanilla", lr=0.0019),
-    "standard": Method(partial(StandardCurriculum, start=0.2, pace=0.5), lr=0.01),
-    "static": Method(partial(StaticNormal, mu=0.15, sigma=0.25), lr=0.01),
-    "moving": Method(partial(MovingNormal, end=0.45, sigma=0.15), lr=0.0033),
+    "vanilla, tuned rate": Method("vanilla", lr=0.0019),
+    "static": "static",
+    "hardness": "hardness",
+    "auto": "auto",
 }
 
 

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Fingerprinter']
 
-# %% ../../nbs/api/experiment/fingerprint.ipynb #acdf68f6
+# %% ../../nbs/api/experiment/fingerprint.ipynb #1931e244
+import copy
 import hashlib
 import os
 import random
@@ -60,8 +61,8 @@ def _function_parts(function: FunctionType) -> list:
             name: used(vars(value), (*seen, value))
             if isinstance(value, ModuleType) and value not in seen and not _library(value.__name__)
             else value
-            for name, value in namespace.items()
-            if name in names
+            for name in sorted(names & namespace.keys())
+            for value in [namespace[name]]
         }
 
     outer = used(function.__globals__)
@@ -126,6 +127,8 @@ def _parts(value: Any) -> Any:
             return [value.__bases__, {k: v for k, v in vars(value).items() if callable(v) or k[:2] != "__"}]
         case property():
             return [value.fget]
+        case torch.nn.Module():
+            return [vars(value) | {"training": None}]
         case DataLoaders():
             return value.loaders
         case DataLoader() | torch.utils.data.DataLoader():
@@ -136,7 +139,10 @@ def _parts(value: Any) -> Any:
             return [vars(value) | {"seconds": None}]
         case SamplingCallback():
             return [value.settings()]
-        case Callback() | Metric():
+        case Metric():  # Without what it has accumulated.
+            (fresh := copy.copy(value)).reset()
+            return [dict(sorted(vars(fresh).items()))]
+        case Callback():
             return [{k: v for k, v in vars(value).items() if k != "learn"}]
         case _ if type(value).__name__ == "cell":
             return [value.cell_contents]
