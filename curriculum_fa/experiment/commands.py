@@ -39,7 +39,11 @@ def _score(dls: ArrayLoaders, teacher: str | None) -> Scores:
         # Columns of a table have unrelated units; pixels share one.
         x = x / x.std(0).clamp(min=1e-12) if len(train.shape) == 1 else x
         return feature_scores(x.cpu().numpy(), train.y.cpu().numpy())
-    return transfer_scores(dls, teacher or "resnet18.a1_in1k", size=min(224, max(96, 2 * train.shape[-1])))
+    teacher = teacher or "resnet18.a1_in1k"
+    try:
+        return transfer_scores(dls, teacher, size=min(224, max(96, 2 * train.shape[-1])))
+    except OSError as error:
+        raise OSError(f"Could not load {teacher}; --teacher none needs no download. {error}") from error
 
 
 _scored: dict[str, Scores] = {}

@@ -295,8 +295,8 @@ class Comparison:
         "The bars, and the curves against updates and against seconds."
         figure, (bars, updates, seconds) = plt.subplots(1, 3, figsize=(14, 4), layout="constrained")
         self.plot_bars(bars)
-        self.plot_curves("updates", updates)
-        self.plot_curves("seconds", seconds).legend([], [], frameon=False)
+        self.plot_curves("updates", updates).legend([], [], frameon=False)
+        plt.setp(self.plot_curves("seconds", seconds).get_legend(), loc="upper left", bbox_to_anchor=(1, 1))
         plt.close(figure)  # A notebook shows the figure that is returned; left open, it would appear twice.
         return figure
 
