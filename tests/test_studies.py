@@ -47,7 +47,7 @@ def losses(result):
 
 
 def stored(folder):
-    return {file.name: file.stat().st_mtime_ns for file in folder.glob("*.json")}
+    return {file.name: file.stat().st_mtime_ns for file in folder.glob("[!.]*.json")}
 
 
 def test_a_run_equals_a_plain_fit_with_its_seed():
