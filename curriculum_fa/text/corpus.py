@@ -81,7 +81,13 @@ def read_corpus(
     if missing := [name for name in columns if name not in table]:
         raise ValueError(f"The corpus has no column named {missing[0]!r}")
     table = table.reindex(columns=["domain", "document", "sentence"]).astype(object).fillna("").astype(str)
-    table = table.assign(sentence=table["sentence"].map(normalise), **({} if labelled else {"domain": "all"}))
+    table["sentence"] = table["sentence"].map(normalise)
+    named = table["document"] != ""
+    if table[named].drop_duplicates(["domain", "document"])["document"].duplicated().any():
+        # Documents that are numbered within each domain must not be taken for one another.
+        table["document"] = table["document"].mask(named, table["domain"] + "/" + table["document"])
+    if not labelled:
+        table["domain"] = "all"
     corpus = table[table["sentence"] != ""]
     if len(rows := corpus.index[corpus["domain"] == ""]):
         raise ValueError(f"The corpus has no domain in row {name_some(rows)}")
@@ -89,6 +95,12 @@ def read_corpus(
         raise ValueError(f"There is no text in domain {name_some(list(map(repr, empty)))}")
     if corpus.empty:
         raise ValueError("The corpus has no text")
+    names = pd.Series(corpus["domain"].unique())
+    spellings = names.str.normalize("NFKC").str.casefold().str.strip(" .")
+    if alike := names[spellings.duplicated(keep=False)].map(repr).tolist():
+        raise ValueError(
+            f"Domains {name_some(alike)} look like one name spelt in several ways. Spell it one way."
+        )
     if len(long := corpus[corpus["sentence"].str.count(" ") >= MAX_WORDS]):
         raise ValueError(
             f"Domain {long['domain'].iloc[0]!r} has a sentence of over {MAX_WORDS} words, which starts "

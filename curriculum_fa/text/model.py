@@ -16,7 +16,7 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from ..checks import check_choice, check_whole
 from ..files import atomic_path
@@ -69,8 +69,7 @@ class Reading:
     def __init__(self, model: "KComponentModel", text: Sentences) -> None:
         self.model, self.text = model, text
         scores = np.stack([word_scores(network, text) for network in model.networks], 1).astype(float)
-        top = scores.max(1, keepdims=True)
-        self.scores = np.log(np.maximum(np.exp(scores - top) @ model.mixing.T, 1e-300)) + top
+        self.scores = np.log(np.maximum(np.exp(scores) @ model.mixing.T, 1e-300))
 
     def known(self, domains: Sequence[str]) -> np.ndarray:
         "The components' weights at each token, given each sentence's domain."
@@ -97,7 +96,7 @@ class Reading:
 
     def log_probabilities(self, weights: np.ndarray) -> np.ndarray:
         "Of each token."
-        return logsumexp(self.scores, axis=1, b=weights)
+        return np.log((weights * np.exp(self.scores)).sum(1))
 
     def hits(self, weights: np.ndarray) -> np.ndarray:
         "Whether each token was the likeliest one."

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['read_nbest']
 
-# %% ../../nbs/api/text/nbest.ipynb #330c6e2b
+# %% ../../nbs/api/text/nbest.ipynb #b98113ad
 import re
+import unicodedata
 from pathlib import Path
 
 import jiwer
@@ -45,7 +46,10 @@ def _read_espnet(folder: Path) -> pd.DataFrame:
 
 
 def _word_errors(reference: str, hypothesis: str) -> int:
-    found = jiwer.process_words(reference.lower(), hypothesis.lower())
+    texts = [
+        " ".join(unicodedata.normalize("NFKC", text).lower().split()) for text in (reference, hypothesis)
+    ]
+    found = jiwer.process_words(texts[0], texts[1])
     return found.substitutions + found.deletions + found.insertions
 
 # %% ../../nbs/api/text/nbest.ipynb #a4dbf906
