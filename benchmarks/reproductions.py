@@ -56,7 +56,7 @@ def main():
             report = reproduce(name, data=getattr(arguments, SOURCES[name]), store=arguments.store)
         print(report, flush=True)
         write_csv(report.table, RESULTS / f"{name}.csv")
-        (RESULTS / f"{name}.txt").write_text("\n".join([report.title, *report.notes, ""]), "utf-8")
+        (RESULTS / f"{name}.txt").write_text("\n".join([*report.notes, ""]), "utf-8")
         report.figure.savefig(RESULTS / f"{name}.png", dpi=70)
 
 

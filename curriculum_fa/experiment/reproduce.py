@@ -70,7 +70,7 @@ def reproduce(
     with tempfile.TemporaryDirectory() as scratch:
         where = {"path": data, "store": Path(out or scratch, "runs"), "n_jobs": n_jobs}
         report = function(replace(setup, **where | changes))
-    changed = f", with {', '.join(changes)} changed" if changes else ""
+    changed = "".join(f", other {setting}" for setting in changes if setting not in ("store", "progress"))
     report.title = f"{REPRODUCTIONS[name].about} ({preset}{changed})"
     if out is not None:
         report.save(out)
