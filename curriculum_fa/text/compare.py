@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator
 
 from ..checks import check_choice
 from ..experiment.report import Report
@@ -62,6 +63,10 @@ def plot_perplexities(table: pd.DataFrame) -> Figure:
     ax = figure.subplots()
     if relative:
         ax.axvline(0, color="grey", label="base")
+        # Gains are a few percent, and `sv` may lose a hundred.
+        ax.set_xscale("symlog", linthresh=10)
+        ax.xaxis.set_major_locator(FixedLocator([-50, -20, -10, -5, 0, 5, 10, 20, 50, 100, 200, 500]))
+        ax.xaxis.set_major_formatter("{x:g}")
     for method, marker in zip(wide, "osD^v", strict=False):
         ax.plot(wide[method].to_numpy(), range(len(wide)), marker, label=method, alpha=0.8)
     ax.set_yticks(range(len(wide)), wide.index, parse_math=False)
