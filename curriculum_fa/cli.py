@@ -54,7 +54,8 @@ def _add_data(parser: argparse.ArgumentParser, max_size: int) -> None:
 
 def _add_study(parser: argparse.ArgumentParser, methods: list[str]) -> None:
     _add_data(parser, max_size=64)
-    add = parser.add_argument_group("study").add_argument
+    study = parser.add_argument_group("study")
+    add, add_budget = study.add_argument, study.add_mutually_exclusive_group().add_argument
     add(
         "--methods",
         nargs="+",
@@ -63,14 +64,14 @@ def _add_study(parser: argparse.ArgumentParser, methods: list[str]) -> None:
         metavar="METHOD",
         help=f"any of %(choices)s; vanilla always runs (default: {' '.join(methods)})",
     )
-    add(
+    add_budget(
         "--epochs",
         type=_positive(int),
-        default=10,
+        default="10",  # As a number, argparse would miss the clash of `--epochs 10` with `--seconds`.
         help="every method gets the updates of this many plain epochs (default: 10)",
     )
+    add_budget("--seconds", type=_positive(float), help="give each run this time instead, scoring included")
     add("--seeds", type=_positive(int), default=5, help="runs of each method (default: 5)")
-    add("--seconds", type=_positive(float), help="give each run this time instead, scoring included")
     add(
         "--metric",
         choices=["accuracy", "balanced_accuracy", "valid_loss"],

@@ -1,5 +1,6 @@
 """The command line, as a user meets it."""
 
+import shutil
 import subprocess
 import sys
 
@@ -84,6 +85,36 @@ def test_reproduce_lists_and_runs_the_experiments(tmp_path, capsys):
     assert main(["reproduce"]) == 0 and "small-mammals" in capsys.readouterr().out
     assert run(tmp_path, "reproduce", "schedules") == 0 and (tmp_path / "results.csv").exists()
     assert run(tmp_path, "reproduce", "schedule") == 1 and "small-mammals" in capsys.readouterr().err
+
+
+def test_copies_of_test_images_are_not_trained_on(photos, tmp_path, capsys):
+    shutil.copytree(photos, tmp_path / "split" / "training_set")
+    shutil.copytree(photos, tmp_path / "split" / "test_set", ignore=shutil.ignore_patterns("??.PNG"))
+    options = "--methods vanilla --epochs 1 --seeds 1"
+    assert run(tmp_path / "out", "compare", tmp_path / "split", *options.split()) == 0
+    assert "26 train, 4 valid, 20 test; 2 classes" in capsys.readouterr().out
+
+
+def test_options_that_would_do_nothing_are_refused(photos, table, tmp_path, capsys):
+    for *arguments, option, value in [
+        ("digits", "--size", 4),
+        ("digits", "--target", "kind"),
+        ("digits", "--path", photos),
+        (photos, "--target", "kind"),
+        (photos, "--path", photos),
+        (table, "--target", "kind", "--size", 4),
+        (photos, "--methods", "auto", "selective", "--teacher", "resnet18"),
+    ]:
+        assert run(tmp_path / "out", "compare", *arguments, option, value) == 1
+        assert f"error: {option} " in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="2"):
+        main(["compare", "digits", "--epochs", "10", "--seconds", "5"])
+
+
+def test_the_data_is_never_overwritten(table, tmp_path):
+    before = table.read_text()
+    data = table.rename(tmp_path / "scores.csv")
+    assert run(tmp_path, "score", data, "--target", "kind") == 1 and data.read_text() == before
 
 
 def test_mistakes_give_one_clear_message(photos, table, tmp_path, capsys):

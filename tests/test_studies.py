@@ -1,18 +1,22 @@
 """`compare` and `tune` as a whole: fairness, the store, failures, workers and the search."""
 
+import itertools
 import json
 import subprocess
 import sys
 import time
 from functools import partial
+from unittest.mock import patch
 
 import joblib
 import numpy as np
 import pytest
 import torch
 from fastai.callback.core import Callback
+from fastai.data.core import DataLoaders, Datasets
+from fastai.data.transforms import RandomSplitter
 from fastai.learner import Learner
-from fastai.metrics import accuracy
+from fastai.metrics import F1Score, accuracy
 
 from curriculum_fa import (
     Method,
@@ -81,6 +85,56 @@ def test_a_method_that_skips_examples_gets_the_same_budget(budget):
 
 def test_both_fits_of_fine_tune_are_counted():
     assert quick([], fit="fine_tune").table()["updates"]["vanilla"] == 18
+
+
+def test_both_fits_of_fine_tune_share_a_budget_of_seconds():
+    with patch("curriculum_fa.experiment.budget.perf_counter", partial(next, itertools.count())):
+        result = quick([], fit="fine_tune", budget="seconds", seconds=60, seeds=1)
+    assert result.table()["seconds"]["vanilla"] == pytest.approx(60, abs=4)
+
+
+def test_a_test_set_without_labels_is_refused():
+    with pytest.raises(ValueError, match="with labels"):
+        quick([], test=lambda learn: learn.dls.test_dl(X[:10]))
+
+
+def test_a_metric_with_a_value_for_each_class_is_refused():
+    def make():
+        return Learner(make_learner().dls, torch.nn.Linear(4, 2), metrics=F1Score(average=None))
+
+    with pytest.raises(ValueError, match="not a single number"):
+        quick([], make, seeds=1)
+
+
+def test_scores_made_beforehand_need_a_fixed_split():
+    def make(split_seed=None):
+        inputs, labels = (lambda row: torch.tensor(X[row]).float()), (lambda row: torch.tensor(Y[row]))
+        splits = RandomSplitter(0.25, split_seed)(range(160))
+        dls = Datasets(range(160), [[inputs], [labels]], splits=splits).dataloaders(120, num_workers=0)
+        return Learner(dls, torch.nn.Linear(4, 2), torch.nn.CrossEntropyLoss())
+
+    for methods, options in ([StaticNormal(SCORES)], {}), (["static"], {"scores": X[:120, 1]}):
+        with pytest.raises(ValueError, match="wrong examples"):
+            quick(methods, make, **options)
+    fixed = quick([StaticNormal(SCORES)], partial(make, 0), epochs=1, controls=False)
+    assert set(fixed.to_frame()["status"]) == {"finished"}
+
+
+def test_tune_chooses_nothing_from_failed_trials():
+    def broken(scores):
+        raise KeyError
+
+    def from_torch():
+        pairs = list(zip(torch.tensor(X).float(), Y, strict=True))
+        dls = DataLoaders(*(torch.utils.data.DataLoader(part, 20) for part in (pairs[:120], pairs[120:])))
+        return Learner(dls, torch.nn.Linear(4, 2), torch.nn.CrossEntropyLoss())
+
+    options = QUICK | dict(epochs=1, seeds=1, cv=0.2, lrs=[], scores=lambda learn: None)
+    assert list(tune(make_learner, [broken], **options).best) == ["vanilla"]
+    with pytest.raises(RuntimeError, match="No trial of vanilla"):
+        tune(make_learner, [], lr=1e30, **options)
+    with pytest.raises(TypeError, match="Folds need fastai loaders"):
+        tune(from_torch, ["static"], **options)
 
 
 def test_scores_are_made_once_for_each_seed_and_charged_to_their_users():

@@ -20,7 +20,9 @@ from .. import models
 from ..arrays import ArrayLoaders, array_loaders
 from .compare import compare
 from .demo import demo
-from .inputs import Examples, read_examples
+from .inputs import read_examples
+from .labelled import Examples
+from .methods import Method
 from .reproduce import REPRODUCTIONS, reproduce
 from .results import Comparison
 from .tune import tune
@@ -32,8 +34,6 @@ from ..scores import Scores
 # %% ../../nbs/api/experiment/commands.ipynb #77167d90
 def _score(dls: ArrayLoaders, teacher: str | None) -> Scores:
     train = dls.train_ds
-    if len(train.shape) == 1 and teacher not in (None, "none"):
-        raise ValueError("A teacher scores images, and this is a table")
     if len(train.shape) == 1 or teacher == "none" or (teacher is None and train.shape[-1] < 16):
         x = train.x.flatten(1).float()
         # Columns of a table have unrelated units; pixels share one.
@@ -57,15 +57,22 @@ def _score_once(learn: Learner, teacher: str | None) -> Scores:
     return _scored[key]
 
 # %% ../../nbs/api/experiment/commands.ipynb #236aad90
+_TABLES_WRITTEN = ("scores.csv", "results.csv", "runs.csv", "curves.csv", "trials.csv")
+
+
 def _read(arguments: Namespace) -> Examples:
-    source = Path(arguments.data).resolve()
+    source = Path(arguments.data).expanduser().resolve()
     if source in (out := arguments.out.resolve(), *out.parents):
         raise ValueError(
             f"{arguments.out} is inside the data, where it would be read as a class: change --out"
         )
+    if source.parent == out and source.name.lower() in _TABLES_WRITTEN:
+        raise ValueError(f"The results could replace {arguments.data}: change --out")
     examples = read_examples(
         arguments.data, arguments.target, arguments.size, arguments.max_size, arguments.path
     )
+    if examples.x.ndim == 2 and arguments.teacher not in (None, "none"):
+        raise ValueError("A teacher scores images, and this is a table")
     arguments.out.mkdir(parents=True, exist_ok=True)  # Fail now, not after the work.
     return examples
 
@@ -78,6 +85,7 @@ def run_score(arguments: Namespace) -> None:
     scores = Scores(made.difficulty, made.confidence, y, items, examples.classes)
     scores.save(arguments.out / "scores.csv")
     figures = {"scores": scores.plot().figure} | ({"examples": scores.show(x)} if x.ndim == 4 else {})
+    (arguments.out / "examples.png").unlink(missing_ok=True)  # It would pass for this data's.
     for name, figure in figures.items():
         with atomic_path(arguments.out / f"{name}.png") as path:
             figure.savefig(path)  # type: ignore[union-attr]
@@ -100,7 +108,10 @@ def _report(result: Comparison, out: Path) -> None:
 
 
 def _study(function: Any, arguments: Namespace, **options: Any) -> None:
-    examples = _read(arguments).with_validation()
+    scored = any(Method(name).needs_scores for name in arguments.methods)
+    if arguments.teacher not in (None, "none") and not scored:
+        raise ValueError("--teacher makes scores, and none of these methods uses them; auto-scored does")
+    examples = _read(arguments).without_copies().with_validation()
     sizes = {part: int((examples.parts == part).sum()) for part in ("train", "valid", "test")}
     # About 30 updates to an epoch, where the data allows it.
     dls = examples.loaders(arguments.bs or int(np.clip(sizes["train"] // 30, 16, 128)), arguments.augment)

@@ -11,7 +11,6 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -19,6 +18,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from .figures import Styles, draw_bars, draw_curves
 from .statistics import holm, mean_and_error, p_value
 from ..files import atomic_path, write_csv
 
@@ -34,14 +34,9 @@ def is_higher_better(metric: str) -> bool:
         return True
     raise ValueError(f"Is a higher {metric!r} better? Say so with higher_is_better=True or False")
 
-# %% ../../nbs/api/experiment/results.ipynb #05098377
+# %% ../../nbs/api/experiment/results.ipynb #1f7151ea
 LEVEL = 0.05
 SPENT = ["updates", "passes", "seconds"]
-
-
-def _plain(text: str) -> str:
-    "`text` as matplotlib will show it unchanged."
-    return text.replace("$", r"\$")
 
 
 def _setting(item: tuple[str, object]) -> str:
@@ -228,7 +223,7 @@ class Comparison:
         )
         return f'<div class="tex2jax_ignore mathjax_ignore">{page}</div>'
 
-    def _styles(self) -> dict[str, tuple[str, bool]]:
+    def _styles(self) -> Styles:
         "For each row of the table, a colour and whether it is a control. A control has its method's colour."
         parents = {control: name for name, control in self.random_orders.items()} | dict.fromkeys(
             self.shorter, self.baseline
@@ -242,54 +237,12 @@ class Comparison:
         "The validation metric against `x` (updates, passes, seconds or epoch), ± one standard error."
         if x not in [*SPENT, "epoch"]:
             raise ValueError(f"x must be one of {', '.join(SPENT)} or epoch, not {x!r}")
-        ax, curves = ax or plt.subplots()[1], self.curves()
-        lines: dict[str, Any] = {}
-        for name, (colour, control) in self._styles().items():
-            if not (runs := [run for _, run in curves[curves["method"] == name].groupby("seed")]):
-                continue
-            # Runs differ in their number of epochs, so they are averaged at equal shares of their length.
-            shares = np.linspace(0, 1, max(map(len, runs)))
-            at, values = (
-                pd.DataFrame([np.interp(shares, np.linspace(0, 1, len(run)), run[column]) for run in runs])
-                for column in (x, self.metric)
-            )
-            mean, error = values.mean(), values.sem()
-            (lines[_plain(name)],) = ax.plot(
-                at.mean(),
-                mean,
-                "--" if control else "-",
-                color=colour,
-                marker="o",
-                markevery=[-1],
-                markersize=4,
-            )
-            if not control:
-                ax.fill_between(at.mean(), mean - error, mean + error, color=colour, alpha=0.15, linewidth=0)
-        # The first steep epochs would squeeze the differences out of sight, so they may leave the frame.
-        settled = np.concatenate([line.get_ydata()[len(line.get_ydata()) // 6 :] for line in lines.values()])
-        if margin := np.ptp(settled) / 5:
-            ax.set_ylim(settled.min() - margin, settled.max() + margin)
-        ax.set(xlabel=x, ylabel=_plain(f"validation {self.metric.removeprefix('valid_')}"))
-        ax.legend(lines.values(), lines, fontsize="small", frameon=False)
-        return ax
+        return draw_curves(ax or plt.subplots()[1], self.curves(), x, self.metric, self._styles())
 
     def plot_bars(self, ax: Axes | None = None) -> Axes:
         "The final metric of each method with its standard error, as bars that start from the baseline's."
-        ax, table = ax or plt.subplots(layout="constrained")[1], self.table()
-        origin = np.nan_to_num(table["mean"][self.baseline])
-        for row, (name, (colour, control)) in enumerate(self._styles().items()):
-            mean, error = table["mean"][name], table["error"][name]
-            ax.barh(row, mean - origin, left=origin, color=colour, alpha=0.35 if control else 0.85)
-            ax.errorbar(
-                mean, row, xerr=error, color="black", marker="o", markersize=3, capsize=3, linewidth=1
-            )
-        ax.axvline(origin, color="0.35", linewidth=1)
-        ax.set_yticks(range(len(table)), map(_plain, table.index))
-        ax.set(
-            xlabel=_plain(f"{self._split} {self.metric.removeprefix('valid_')}"),
-            ylim=(len(table) - 0.4, -0.6),
-        )
-        return ax
+        ax = ax or plt.subplots(layout="constrained")[1]
+        return draw_bars(ax, self.table(), self.baseline, self.metric, self._split, self._styles())
 
     def plot(self) -> Figure:
         "The bars, and the curves against updates and against seconds."
@@ -311,7 +264,9 @@ class Comparison:
             "trials": self.trials,
         }
         for name, frame in frames.items():
-            if frame is not None:
+            if frame is None:  # An earlier study's would pass for this one's.
+                (folder / f"{name}.csv").unlink(missing_ok=True)
+            else:
                 write_csv(frame, folder / f"{name}.csv")
         with atomic_path(folder / "results.png") as path:
             self.plot().savefig(path, format="png", dpi=100)

@@ -25,7 +25,7 @@ from ..callback import SamplingCallback
 from .budget import UNITS, Budget, Diverged, measured
 from .fingerprint import Fingerprinter
 from .folds import hold_out
-from .methods import Method, in_random_order
+from .methods import Method, check_budget, in_random_order
 from .store import RunStore, versions
 from ..pacing import Vanilla
 
@@ -59,9 +59,7 @@ class Protocol:
             raise ValueError(f"budget must be one of {', '.join(UNITS)}, not {self.budget!r}")
         if (self.budget == "seconds") != (self.seconds is not None):
             raise ValueError("budget='seconds' and seconds= go together")
-        for name in "epochs", "seconds", "lr":
-            if isinstance(value := getattr(self, name), int | float) and not value > 0:
-                raise ValueError(f"{name} must be positive, not {value}")
+        check_budget(self.epochs, seconds=self.seconds, lr=self.lr)
         if isinstance(self.fit, str) and not hasattr(Learner, self.fit):
             raise ValueError(f"A Learner has no method {self.fit!r}")
 
@@ -126,7 +124,8 @@ class Protocol:
         seconds_left = self.seconds * epochs / self.epochs - scoring_seconds if self.seconds else 1.0
         if seconds_left <= 0:
             raise ValueError(f"scoring took {scoring_seconds:.1f} s, which is more than the budget")
-        budget = Budget(self.budget, seconds_left / epochs, scoring_seconds)
+        frozen = self.fit == "fine_tune"  # Its extra epoch comes out of the same time.
+        budget = Budget(self.budget, seconds_left / (epochs + frozen), scoring_seconds)
         settings = {"callbacks": list(map(repr, cbs)), "epochs": epochs, "budget": self.budget}
         settings |= {"seconds": self.seconds, "lr": repr(lr or learn.lr)}
         record.update(settings=settings, curve=budget.curve, scoring_seconds=scoring_seconds)
@@ -144,6 +143,14 @@ class Protocol:
 # %% ../../nbs/api/experiment/runs.ipynb #ee24675c
 def _keyed(key: str, function: Callable, *arguments: Any) -> tuple[str, Any]:
     return key, function(*arguments)
+
+
+def _check_test(test: Any, learn: Learner) -> None:
+    batch = next(iter(test), None)
+    if not isinstance(batch, tuple | list) or len(batch) < len(next(iter(learn.dls.valid))):
+        raise ValueError(
+            "The test set must be a loader with labels, as from test_dl(items, with_labels=True)"
+        )
 
 
 class Study:
@@ -168,7 +175,9 @@ class Study:
                 )
             if len(self.learn.dls.loaders) < 2 or not len(self.learn.dls.valid):
                 raise ValueError("The Learner has no validation set")
-            shared = [protocol, self.learn, protocol.test_loader(self.learn), versions()]
+            if (test := protocol.test_loader(self.learn)) is not None:
+                _check_test(test, self.learn)
+            shared = [protocol, self.learn, test, versions()]
             self.key = self.fingerprint(shared) if store else ""
 
     def _spread(self, calls: dict[str, tuple], label: str, done: int = 0) -> Iterator[tuple[str, Any]]:

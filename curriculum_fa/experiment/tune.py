@@ -25,9 +25,10 @@ from sklearn.model_selection import (
     StratifiedShuffleSplit,
 )
 
-from .compare import STORE, choose_metric, run_comparison, seed_list
-from .methods import Method
-from .names import GRIDS
+from .compare import STORE, check_shorter, choose_metric, run_comparison, seed_list
+from .folds import hold_out
+from .methods import Method, label
+from .names import GRIDS, METHOD_NAMES
 from .results import Comparison
 from .runs import Protocol, Run, Study
 from .statistics import mean_and_error
@@ -59,25 +60,38 @@ def split(cv: Any, n: int, labels: np.ndarray | None, seed: int) -> list[tuple[n
 def _candidates(methods: Any) -> dict[str, list[tuple[dict, Method]]]:
     "For each method, every setting in its grid."
     if not isinstance(methods, Mapping):
-        methods = {name: GRIDS.get(name, {}) for name in ([methods] if isinstance(methods, str) else methods)}
+        listed = [methods] if isinstance(methods, str) or callable(methods) else methods
+        grids = {name: grid for short, grid in GRIDS.items() for name in (short, METHOD_NAMES[short])}
+        methods = {
+            label(make): (make, grids.get(label(make), {}) if isinstance(make, str | type) else {})
+            for make in listed
+        }
     candidates = {}
     for name, entry in methods.items():
         make, grid = entry if isinstance(entry, tuple) else (name, entry)
+        if name == "vanilla" and (grid or make != name):
+            raise ValueError("vanilla has only a rate to tune: give lrs=, or another name to your method")
         (make,) = Method(make).parts
         if isinstance(make, Callback):
             raise TypeError(f"{name}: give the class of the callback, so that each setting can make its own")
         for point in ParameterGrid(grid):
+            if "lr" in point:
+                raise ValueError(f"{name}: rates are searched after the settings; give them as lrs=")
             inspect.signature(make).bind_partial(**point)  # A misspelt setting fails now.
         candidates[name] = [(point, Method(partial(make, **point))) for point in ParameterGrid(grid)]
     return candidates
 
 
 def _check_fixed_split(study: Study, seeds: list[int]) -> None:
-    if len(seeds) > 1 and study.protocol.test_loader(study.learn) is None:
+    def judged_on(learn: Learner) -> str:
+        test = study.protocol.test_loader(learn)
+        return study.fingerprint(learn.dls.valid if test is None else test)
+
+    if len(seeds) > 1:
         with study.protocol.learner(seeds[1]) as other:
-            if study.fingerprint(other.dls.valid) != study.fingerprint(study.learn.dls.valid):
+            if judged_on(other) != judged_on(study.learn):
                 raise ValueError(
-                    "The validation set changes with the seed, so settings would be tested on examples that "
+                    "The held-out set changes with the seed, so settings would be tested on examples that "
                     "chose them: give the split a fixed seed, or pass test="
                 )
 
@@ -109,12 +123,14 @@ def tune(
         raise TypeError("Scores made beforehand have seen every fold's labels: pass a function of a Learner")
     candidates, seeds = _candidates(methods), seed_list(seeds)
     candidates.pop("vanilla", None)
+    check_shorter(shorter)
     protocol = Protocol(make_learner, epochs, budget, seconds, lr, fit, test)
     study = Study(protocol, scores, seeds[0], store, n_jobs, progress)
     metric, higher = choose_metric(study.learn, metric, higher_is_better)
     _check_fixed_split(study, seeds)
     source = Source(study.learn.dls.train)
     folds = split(cv, source.n, source.labels, seeds[0])
+    hold_out(study.learn.dls, *folds[0])  # Loaders that cannot be split fail now, not in every trial.
     lr = lr or study.learn.lr
     other_rates = sorted(set([lr / 3, lr * 3] if lrs is None else lrs) - {lr})
     trials: list[dict] = []
@@ -146,7 +162,11 @@ def tune(
         + [(name, *best[name][1:], rate) for name in candidates for rate in other_rates],
     )
     names = ["vanilla", *candidates]
+    chosen = {name: best[name][1] for name in names if best[name][0] > -np.inf}
+    if "vanilla" not in chosen:
+        problem = next(trial["problem"] for trial in trials if trial["method"] == "vanilla")
+        raise RuntimeError(f"No trial of vanilla finished. The first: {problem}")
     result = run_comparison(
         study, {name: best[name][2] for name in names}, seeds, (metric, higher), controls, shorter
     )
-    return replace(result, trials=pd.DataFrame(trials), best={name: best[name][1] for name in names})
+    return replace(result, trials=pd.DataFrame(trials), best=chosen)
