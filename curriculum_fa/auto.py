@@ -224,7 +224,9 @@ class AutoCurriculum(LossCallback):
     def show_suspects(self, n: int = 16) -> "Figure":
         "The `n` most doubtful images, each under its label and the likelier one."
         suspects = self.suspects(n)
-        titles = [f"{row.label}\n→ {row.likelier_label} {row.evidence:.0%}" for row in suspects.itertuples()]
+        titles = [
+            f"{row.label}\n→ {row.likelier_label} ({row.evidence:.0%})" for row in suspects.itertuples()
+        ]
         return show_images([self.source.dataset[int(row)] for row in suspects.index], titles)
 
     def cleaner(self, n: int = 30) -> Any:
@@ -258,6 +260,7 @@ class AutoCurriculum(LossCallback):
         right.hist(list(groups.values()), bins, stacked=True, label=names, color=["tab:blue", "tab:red"])
         right.axvline(counts.mean(), color="black", linestyle="--", label="Without a curriculum")
         right.set(xlabel="Times trained on", ylabel="Examples", title="Draws")
+        right.margins(y=0.4)  # Room for the legend
         left.legend()
         right.legend()
         return figure
