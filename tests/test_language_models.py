@@ -12,7 +12,7 @@ from curriculum_fa.cli import main
 from curriculum_fa.experiment.reproduce import reproduce
 
 SMALL = ["--hidden", "16", "--epochs", "2"]
-RIGHT, WRONG = "AND THE LORD SAID UNTO HIM", "AND LORD THE UNTO SAID HIM"
+RIGHT, WRONG = "AND THE LORD SAID UNTO HIM", "AND ZIG ZAG ZOG UNTO HIM"
 
 
 def lm(*arguments):
@@ -81,6 +81,21 @@ def test_train_score_and_rescore(folder, tmp_path, capsys):
     (tmp_path / "ground_truth/test/text").write_text(f"test-0 {RIGHT}\ntest-2 {RIGHT}\n")
     assert lm("rescore", model, "--dev", dev, "--test", test) == 1
     assert "no reference for test-1" in capsys.readouterr().err
+
+
+def test_inputs_are_never_written_over(corpus, folder, tmp_path, capsys):
+    table = tmp_path / "results.csv"
+    corpus.to_csv(table, index=False)
+    before = table.read_bytes()
+    for *arguments, message in [
+        ("train", table, "--out", table, "would replace"),
+        ("compare", table, "--out", tmp_path, "would replace"),
+        ("score", "model.npz", table, "--out", table, "would replace"),
+        ("compare", folder, "--out", folder / "results", "part of the corpus"),
+        ("train", table, "--out", folder, "must name a file"),
+    ]:
+        assert lm(*arguments) == 1 and message in capsys.readouterr().err
+    assert table.read_bytes() == before and not (folder / "results").exists()
 
 
 def test_topics_need_no_labels(corpus, tmp_path):

@@ -8,12 +8,13 @@ __all__ = ['run_lm']
 # %% ../../nbs/api/text/commands.ipynb #e9bcecb0
 from argparse import Namespace
 from dataclasses import fields
+from pathlib import Path
 
 import numpy as np
 
 from ..files import write_csv
 from .compare import compare_language_models
-from .corpus import read_lines
+from .corpus import normalise, read_lines
 from .model import KComponentModel
 from .nbest import read_nbest
 from .network import LMSettings
@@ -32,8 +33,8 @@ def _settings(arguments: Namespace) -> LMSettings:
 
 
 def _train(arguments: Namespace) -> None:
-    if arguments.out.is_dir():
-        raise ValueError(f"--out names the model's file, and {arguments.out} is a folder")
+    if arguments.method == "base" and arguments.topics is not None:
+        raise ValueError("The method base has no components, so it has no use for --topics")
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
     trainer = prepare(
         arguments.corpus, _settings(arguments), arguments.topics, labelled=arguments.method != "base"
@@ -45,8 +46,10 @@ def _train(arguments: Namespace) -> None:
 
 
 def _score(arguments: Namespace) -> None:
+    if arguments.domain is not None and arguments.rule != "mixture":
+        raise ValueError("--rule is for an unknown domain, so it cannot go with --domain")
     model = KComponentModel.load(arguments.model)
-    if not (lines := [line for line in read_lines(arguments.text) if line.strip()]):
+    if not (lines := [line for line in read_lines(arguments.text) if normalise(line)]):
         raise ValueError(f"{arguments.text} has no text")
     scores = model.score(lines, arguments.domain, arguments.rule)
     if arguments.suggest is not None:
@@ -84,8 +87,30 @@ def _compare(arguments: Namespace) -> None:
     print(f"{report}\nWrote results.csv, overall.csv and results.png to {arguments.out}")
 
 
+def _check_out(arguments: Namespace) -> None:
+    "Refuse an --out that would replace an input, or be read as part of the corpus next time."
+    out, folder = arguments.out.resolve(), arguments.lm_command in ("compare", "rescore")
+    if out.exists() and out.is_dir() != folder:
+        raise ValueError(
+            f"--out must name a {'folder' if folder else 'file'}, and {arguments.out} is not one"
+        )
+    written = [out / name for name in ("results.csv", "overall.csv", "hypotheses.csv")] if folder else [out]
+    for name in ("corpus", "model", "text", "dev", "test", "dev_references", "test_references"):
+        given = getattr(arguments, name, None)
+        if given is None or not (path := Path(given).resolve()).exists():
+            continue
+        if path in written:
+            raise ValueError(f"--out would replace {given}. Choose another name.")
+        if name == "corpus" and path in out.parents and (folder or out.suffix.lower() == ".txt"):
+            raise ValueError(
+                f"{arguments.out} would become part of the corpus. Give an --out outside {given}."
+            )
+
+
 def run_lm(arguments: Namespace) -> None:
     "Run the sub-command that `arguments` names."
+    if arguments.out is not None:
+        _check_out(arguments)
     {"train": _train, "score": _score, "rescore": _rescore, "compare": _compare}[arguments.lm_command](
         arguments
     )

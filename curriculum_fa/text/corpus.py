@@ -8,6 +8,7 @@ __all__ = ['MAX_WORDS', 'PARTS', 'normalise', 'read_lines', 'read_corpus', 'spli
 # %% ../../nbs/api/text/corpus.ipynb #bb3cf9f5
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +64,16 @@ def _read_folder(folder: Path) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["domain", "document", "sentence"])
 
 
+def _read_sentences(path: Path, columns: list[str]) -> pd.DataFrame:
+    if ".tsv" not in path.name.lower():
+        return read_table(path, columns)
+    # Many TSV corpora are unquoted. Read as quoted, their speech marks fail to parse, or swallow whole rows.
+    with suppress(ValueError):
+        if not (table := read_table(path, columns))["sentence"].str.contains("\t").any():
+            return table
+    return read_table(path, columns, quotes=False)
+
+
 def read_corpus(
     source: str | Path | pd.DataFrame,  # A folder, a CSV or TSV file, or a DataFrame
     labelled: bool = True,  # If not, a table needs no `domain`, and a single text file will do
@@ -75,13 +86,14 @@ def read_corpus(
         table = _read_folder(path)
     elif _is_text(path) and not labelled:
         table = pd.DataFrame({"sentence": read_lines(path)})
-    else:  # Tab-separated corpora are seldom quoted, and are full of quotation marks
-        table = read_table(path, columns, quotes=".tsv" not in path.name.lower())
+    else:
+        table = _read_sentences(path, columns)
     table = table.rename(columns=lambda name: str(name).casefold())
     if missing := [name for name in columns if name not in table]:
         raise ValueError(f"The corpus has no column named {missing[0]!r}")
     table = table.reindex(columns=["domain", "document", "sentence"]).astype(object).fillna("").astype(str)
     table["sentence"] = table["sentence"].map(normalise)
+    table["domain"] = table["domain"].str.normalize("NFC")  # macOS decomposes the accents in file names
     named = table["document"] != ""
     if table[named].drop_duplicates(["domain", "document"])["document"].duplicated().any():
         # Documents that are numbered within each domain must not be taken for one another.
@@ -137,6 +149,11 @@ def split_corpus(corpus: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
         if shares[0] < 0.5 or shares.min() < 0.02:
             runs = np.arange(len(rows)) * min(20, len(rows)) // len(rows)
             parts[rows] = _hold_out(runs, words[rows], rng)
+        distinct = pd.factorize(corpus["sentence"].iloc[rows])[0]
+        kept = parts[rows] == pd.Series(parts[rows]).groupby(distinct).transform("min").to_numpy()
+        if np.bincount(parts[rows], words[rows] * kept, 3).min() < 0.01 * words[rows].sum():
+            # Nearly all the held-out text repeats, so each sentence goes where its first copy does.
+            parts[rows] = _hold_out(distinct * 20 // (distinct.max() + 1), words[rows], rng)
     earliest = pd.Series(parts).groupby(corpus["sentence"].to_numpy()).transform("min").to_numpy()
     split = corpus.assign(part=np.array(PARTS)[parts])[parts == earliest].reset_index(drop=True)
     found = split.groupby("domain").agg({"sentence": "nunique", "part": "nunique"})

@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = ['read_nbest']
 
-# %% ../../nbs/api/text/nbest.ipynb #b98113ad
+# %% ../../nbs/api/text/nbest.ipynb #330c6e2b
 import re
-import unicodedata
 from pathlib import Path
 
 import jiwer
@@ -16,7 +15,7 @@ import pandas as pd
 
 from ..checks import name_some
 from ..files import read_table, to_numbers
-from .corpus import read_lines
+from .corpus import normalise, read_lines
 
 # %% ../../nbs/api/text/nbest.ipynb #6a0dc020
 def _read_keyed(path: str | Path) -> dict[str, str]:
@@ -46,15 +45,12 @@ def _read_espnet(folder: Path) -> pd.DataFrame:
 
 
 def _word_errors(reference: str, hypothesis: str) -> int:
-    texts = [
-        " ".join(unicodedata.normalize("NFKC", text).lower().split()) for text in (reference, hypothesis)
-    ]
-    found = jiwer.process_words(texts[0], texts[1])
+    found = jiwer.process_words(reference, normalise(hypothesis))
     return found.substitutions + found.deletions + found.insertions
 
 # %% ../../nbs/api/text/nbest.ipynb #a4dbf906
 def read_nbest(path: str | Path, references: str | Path | None = None) -> pd.DataFrame:
-    "A row for each hypothesis, each utterance's best first, with its word `errors` regardless of case."
+    "A row for each hypothesis, each utterance's best first, with word `errors`."
     path = Path(path)
     if path.is_dir():
         lists, beside = (
@@ -78,6 +74,8 @@ def read_nbest(path: str | Path, references: str | Path | None = None) -> pd.Dat
         raise ValueError(f"There are no references for {path}. Give a file of them, or a column 'reference'.")
     if missing := [name for name in lists["utterance"].unique() if name not in truth]:
         raise ValueError(f"{references or path} has no reference for {name_some(missing)}")
-    lists = lists[["utterance", "hypothesis", "score"]].assign(reference=lists["utterance"].map(truth))
+    lists = lists[["utterance", "hypothesis", "score"]].assign(
+        reference=lists["utterance"].map(truth).map(normalise)
+    )
     lists = lists.sort_values(["utterance", "score"], ascending=[True, False], ignore_index=True)
     return lists.assign(errors=list(map(_word_errors, lists["reference"], lists["hypothesis"])))
