@@ -140,6 +140,7 @@ def superclass_gains(setup: ThesisSetup) -> Report:
         data = whole.subset(SUPERCLASSES[name])
         comparisons[name] = comparison = _tuned(setup, data, ["static"], controls=False)
         comparison.plot_bars(ax).set_title(name)
+        ax.locator_params("x", nbins=4)
         vanilla, static = _report(comparison).table.to_dict("records")
         row = {"superclass": name, "hardness": round(transfer_scorer(setup)(data.loaders()).hardness, 3)}
         row |= {"vanilla": vanilla["accuracy"], "static": static["accuracy"], "gain": static["difference"]}
