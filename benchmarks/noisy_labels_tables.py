@@ -99,7 +99,8 @@ def rows(everything: pd.DataFrame) -> Iterator[tuple[str, dict]]:
                 },
             )
         if runs["epochs"].nunique() > 1:
-            table = runs.pivot(index="seed", columns=["method", "epochs"], values="accuracy").dropna()
+            fits = runs.dropna(subset="accuracy")
+            table = fits.pivot(index="seed", columns=["method", "epochs"], values="accuracy").dropna()
             best = table["vanilla"].mean().idxmax()
             half = {
                 f"{scores}, in half": show(
