@@ -2,16 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-full lint export docs
+.PHONY: demo test test-full lint export docs wheel
 
 demo: .venv/.installed
 	$(BIN)/curriculum-fa demo
 
+# With SITE=1 it also builds the site and tries it in a browser, which needs Chromium on the PATH.
 test: lint
-	$(BIN)/python tests/run.py
+	$(BIN)/python tools/run_tests.py $(if $(SITE),--site)
 
 test-full: lint
-	$(BIN)/python tests/run.py --full
+	$(BIN)/python tools/run_tests.py --site --full
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -19,13 +20,18 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 
 export: .venv/.installed-dev
+	$(BIN)/python tools/lessons.py
 	$(BIN)/nbdev-clean
 	$(BIN)/nbdev-export
 
-# Writes the site into _docs/, and README.md. Needs Quarto on the PATH.
+# Writes the site into _docs/, and README.md.
 docs: export
-	$(BIN)/nbdev-docs
-	$(BIN)/nbdev-readme
+	$(BIN)/python tools/pages.py run
+	$(BIN)/python tools/pages.py render
+	$(BIN)/python tools/pages.py readme
+
+wheel: | $(BIN)/python
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -7,6 +7,7 @@ format:
     theme: default
     html-math-method: mathml
     toc: true
+    css: styles.css
   commonmark: default
 
 website:
@@ -14,9 +15,34 @@ website:
   search: true
   sidebar:
     style: floating
+    collapse-level: 2
     contents:
       - index.ipynb
+      - section: Course
+        contents: lessons/*.ipynb
       - section: Guides
-        contents: guides/*.ipynb
+        contents:
+          - guides/choosing.ipynb
+          - guides/learners.ipynb
+          - guides/scores.ipynb
+          - guides/noisy_labels.ipynb
+          - guides/compare.ipynb
+          - guides/command_line.ipynb
+          - guides/language_models.ipynb
+          - guides/your_own.ipynb
+          - guides/limits.ipynb
+      - section: Results
+        contents:
+          - guides/reproductions.ipynb
+          - guides/speed.ipynb
+      - guides/sources.ipynb
       - section: API
-        contents: api/**/*.ipynb
+        contents:
+          - section: Core
+            contents: api/*.ipynb
+          - section: Studies
+            contents: api/experiment/*.ipynb
+          - section: Language models
+            contents: api/text/*.ipynb
+          - section: Explainers
+            contents: api/explain/*.ipynb

@@ -9,6 +9,7 @@ import argparse
 import gc
 import time
 import tracemalloc
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,6 @@ from fastai.data.core import DataLoaders
 from fastai.learner import Learner
 from fastai.losses import CrossEntropyLossFlat
 from fastai.tabular.all import CategoryBlock, TabularDataLoaders, tabular_learner
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_digits, make_classification
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
@@ -57,8 +57,9 @@ def draw(arguments):
 
 
 def svm_probabilities(x, y):
-    # What SVC(probability=True) does, in the form that scikit-learn now asks for.
-    return CalibratedClassifierCV(SVC(), ensemble=False).fit(x, y).predict_proba(x)
+    # Deprecated, but it is the thesis's, and finds wrong labels better than its replacement does.
+    with warnings.catch_warnings(action="ignore"):
+        return SVC(probability=True, random_state=0).fit(x, y).predict_proba(x)
 
 
 def scoring(arguments):

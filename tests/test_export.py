@@ -1,5 +1,7 @@
 """The committed package is what the notebooks export."""
 
+import json
+import re
 import shutil
 import subprocess
 import sys
@@ -18,3 +20,12 @@ def test_package_is_in_step_with_the_notebooks(tmp_path):
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
     subprocess.run([Path(sys.executable).with_name("nbdev-export")], cwd=tmp_path, check=True)
     assert modules(tmp_path) == modules(ROOT), "run `make export`"
+
+
+def test_readme_is_in_step_with_its_notebook():
+    cells = json.loads((ROOT / "nbs/index.ipynb").read_text("utf-8"))["cells"]
+    source = "\n".join("".join(cell["source"]) for cell in cells if "#| hide" not in "".join(cell["source"]))
+    # Quarto changes the layout, the links and the quotation marks, but every word must be there in order.
+    words = re.findall(r"\w+", re.sub(r"^#\|.*|^```.*|\]\(.*?\)(\{.*?\})?", "", source, flags=re.MULTILINE))
+    readme = iter(re.findall(r"\w+", (ROOT / "README.md").read_text("utf-8")))
+    assert [word for word in words if word not in readme] == [], "run `make docs`"

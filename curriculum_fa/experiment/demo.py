@@ -42,7 +42,9 @@ def pixel_scores(learn: Learner) -> Scores:
 # %% ../../nbs/api/experiment/demo.ipynb #33a5619b
 METHODS = {
     "vanilla, tuned rate": Method("vanilla", lr=0.0019),
+    "standard": "standard",
     "static": "static",
+    "moving": "moving",
     "hardness": "hardness",
     "auto": "auto",
 }

@@ -45,7 +45,7 @@ def measure_tails(
     grid = [bell for bell in product(mus, sigmas, sigmas, range(seeds)) if bell[1] or bell[2]]
     for mu, left, right, seed in tqdm(grid, "Training", leave=False, delay=1):
         cb = Curriculum(scores, AsymmetricNormal(mu, left, right), seed)
-        accuracy = data.fit(cb, epochs, seed)
+        accuracy = data.fit(cb, epochs, seed, fit="fit")
         rows.append(
             (mu, left, right, accuracy, np.average(data.bad, weights=cb.counts), (cb.counts == 0).sum())
         )

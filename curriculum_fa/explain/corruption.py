@@ -58,7 +58,7 @@ def measure_noise(
         scores = noisy.ranked_by(scorer and scorer(noisy))
         for (name, make), seed in product(_METHODS.items(), range(seeds)):
             cb = make(scores)
-            accuracy = noisy.fit(cb, epochs, seed)
+            accuracy = noisy.fit(cb, epochs, seed, fit="fit")
             rows.append((kind, share, name, np.average(noisy.bad, weights=cb.counts), accuracy))
     runs = pd.DataFrame(rows, columns=["kind", "share", "method", "bad", "accuracy"])
     groups = runs.groupby(["kind", "share", "method"], sort=False)

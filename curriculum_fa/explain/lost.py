@@ -126,8 +126,10 @@ def forgetting(
         def draw_bell(ax: Axes) -> None:
             bell(ax, 200 * project(dist, 200), f"What epoch {epoch + 1} draws")
             ax.axvspan(0, 0.2, color=ORANGE, alpha=0.15, linewidth=0)
-            ax.text(0.01, 9.3, "easiest\nfifth", color=ORANGE, fontsize=8.5, va="top")
-            ax.set_ylim(0, 9.5)
+            ax.text(
+                0.01, 0.98, "easiest\nfifth", color=ORANGE, fontsize=8.5, va="top", transform=ax.transAxes
+            )
+            ax.set_ylim(0, max(9.5, ax.get_ylim()[1]))
 
         best = accuracy[: epoch + 1, 0].max()
         summary = f"After epoch {epoch + 1}, {accuracy[epoch, 0]:.0%} of the easiest fifth is right"

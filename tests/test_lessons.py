@@ -1,0 +1,63 @@
+"""What the lessons share, their answer-free copies, and whether they run outside the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import lessons
+import nbformat
+import pytest
+
+# From googlecolab/backend-info. Colab's Python is 3.13, which is used if it is on the PATH.
+COLAB = (
+    "torch==2.11.* fastai==2.8.12 fastcore==2.2.35 ipywidgets==7.7.1 ipython==7.34.* numpy==2.1.3 "
+    "pandas==2.2.3 scikit-learn==1.6.1 scipy==1.16.3 matplotlib==3.10.0 timm==1.0.30 ipykernel<7"
+)
+
+
+@pytest.mark.parametrize("path", lessons.LESSONS, ids=lambda path: path.stem)
+def test_header_and_answers_are_in_step(path):
+    lesson = nbformat.read(path, 4)
+    assert lesson.cells == lessons.prepared(path, lessons.repository()).cells, "run `make export`"
+    assert sum("@title Answer" in cell.source for cell in lesson.cells) >= 2
+
+
+def test_one_setting_gives_the_badge_and_the_install_line():
+    unset, given = (
+        nbformat.writes(lessons.prepared(lessons.LESSONS[0], name)) for name in ("", "OWNER/NAME")
+    )
+    assert "https://" not in unset and "curriculum_fa-*.whl" in unset
+    assert "/github/OWNER/NAME/blob/main/nbs/lessons/01_difficulty.ipynb" in given
+    assert "git+https://github.com/OWNER/NAME" in given and ".whl" not in given
+
+
+def test_handouts_have_no_answers(tmp_path):
+    lessons.write_handouts(tmp_path / "handouts.zip")
+    with zipfile.ZipFile(tmp_path / "handouts.zip") as archive:
+        texts = [archive.read(name).decode() for name in archive.namelist()]
+    assert len(texts) == 8 and all("# Your answer" in text and "Answer" not in text for text in texts)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("versions", ["Colab's", "newest"])
+def test_lessons_run_from_an_uploaded_wheel(versions, tmp_path):
+    def call(*command):
+        env = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "MPLBACKEND")}
+        env["PATH"] = f"{tmp_path / 'env/bin'}{os.pathsep}{env['PATH']}"
+        return subprocess.run(
+            command, cwd=tmp_path, env=env, check=True, stdout=subprocess.PIPE, text=True
+        ).stdout
+
+    colab, python = versions == "Colab's", tmp_path / "env/bin/python"
+    call(colab and shutil.which("python3.13") or sys.executable, "-m", "venv", "env")
+    call(python, "-m", "pip", "install", "--quiet", "nbclient", *(COLAB.split() if colab else ["ipykernel"]))
+    call(sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", lessons.ROOT)
+    before = set(call(python, "-m", "pip", "freeze").split())
+    for path in lessons.LESSONS:
+        nbformat.write(lessons.prepared(path, ""), tmp_path / path.name)
+        call("jupyter-execute", path.name)
+    after = call(python, "-m", "pip", "freeze")
+    assert re.search(r"curriculum.fa @ file:", after) and before <= set(after.split())

@@ -1,0 +1,86 @@
+"""Writes what every lesson shares: the Colab badge, the install cell and the folding of answers.
+
+    python tools/lessons.py
+
+The badge and the install cell follow from `repository` in settings.ini. An answer is a cell that starts
+with the comment "# Answer".
+"""
+
+import zipfile
+from configparser import ConfigParser
+from pathlib import Path
+
+import nbformat
+
+ROOT = Path(__file__).parents[1]
+LESSONS = sorted((ROOT / "nbs/lessons").glob("[0-9]*.ipynb"))
+
+_FOLD = "#| code-fold: true\n#| code-summary: Answer\n# @title Answer"
+_INSTALL = """#| hide
+# Installs curriculum-fa where it is missing, as in Colab.
+import importlib.util
+import subprocess
+import sys
+{imports}
+if not importlib.util.find_spec("curriculum_fa"):
+{find}
+    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", source], check=True)
+    importlib.invalidate_caches()"""
+_FIND_WHEEL = """    source = max(Path().glob("curriculum_fa-*.whl"), default=None)
+    if source is None:
+        raise FileNotFoundError("Upload the curriculum_fa wheel with the Files panel, and run this again.")"""
+
+
+def repository() -> str:
+    """OWNER/NAME on GitHub, or nothing."""
+    settings = ConfigParser()
+    settings.read(ROOT / "settings.ini", encoding="utf-8")
+    return settings["DEFAULT"]["repository"]
+
+
+def _header(path: Path, repository: str) -> list:
+    if not repository:
+        install = _INSTALL.format(imports="from pathlib import Path\n", find=_FIND_WHEEL)
+        return [nbformat.v4.new_code_cell(install, id="install")]
+    colab = "https://colab.research.google.com"
+    address = f"{colab}/github/{repository}/blob/main/{path.relative_to(ROOT).as_posix()}"
+    install = _INSTALL.format(imports="", find=f'    source = "git+https://github.com/{repository}"')
+    return [
+        # Styled text and not Colab's image, which the site would have to fetch from outside.
+        nbformat.v4.new_markdown_cell(
+            f'<a class="btn btn-primary" href="{address}">Open in Colab</a>', id="badge"
+        ),
+        nbformat.v4.new_code_cell(install, id="install"),
+    ]
+
+
+def _is_answer(cell) -> bool:
+    return cell.cell_type == "code" and cell.source.startswith(("# Answer", _FOLD))
+
+
+def prepared(path: Path, repository: str):
+    """The lesson at `path`, with its header and its answers as they should be."""
+    lesson = nbformat.read(path, 4)
+    title, *cells = [cell for cell in lesson.cells if cell.id not in ("badge", "install")]
+    for cell in filter(_is_answer, cells):
+        cell.source = _FOLD + cell.source.removeprefix("# Answer").removeprefix(_FOLD)
+        cell.metadata = nbformat.from_dict(
+            {"cellView": "form", "jupyter": {"source_hidden": True}}
+        )  # Colab, Jupyter
+    lesson.cells = [title, *_header(path, repository), *cells]
+    return lesson
+
+
+def write_handouts(path: Path) -> None:
+    """A zip of the lessons with every answer left blank."""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for lesson_path in LESSONS:
+            lesson = prepared(lesson_path, repository())
+            for cell in filter(_is_answer, lesson.cells):
+                cell.source, cell.metadata = "# Your answer", nbformat.NotebookNode()
+            archive.writestr(lesson_path.name, nbformat.writes(lesson))
+
+
+if __name__ == "__main__":
+    for lesson_path in LESSONS:
+        nbformat.write(prepared(lesson_path, repository()), lesson_path)
