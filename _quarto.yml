@@ -8,7 +8,6 @@ format:
     html-math-method: mathml
     toc: true
     css: styles.css
-  commonmark: default
 
 website:
   title: curriculum-fa
