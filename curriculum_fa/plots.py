@@ -43,7 +43,16 @@ def plot_scores(frame: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
         mpl.color_sequences["petroff10"] if few else mpl.colormaps["viridis"](np.linspace(0, 1, len(names)))
     )
     palette = mpl.colors.to_rgba_array(colours)
-    ax.bar(ranked["rank"], ranked[value], -1 / len(ranked), align="edge", color=palette[codes], linewidth=0)
+    ax.bar(
+        ranked["rank"],
+        ranked[value],
+        -1 / len(ranked),
+        align="edge",
+        color=palette[codes],
+        linewidth=0,
+        snap=False,
+        antialiased=False,
+    )
     ax.set(xlim=(0, 1), xlabel="Rank, from easiest to hardest", ylabel=value.capitalize())
     if value == "confidence":
         ax.set(ylim=(0, 1), title=f"Hardness score {frame[value].mean():.3f}")
