@@ -20,8 +20,8 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 
 export: .venv/.installed-dev
-	$(BIN)/python tools/lessons.py
 	$(BIN)/nbdev-clean
+	$(BIN)/python tools/lessons.py
 	$(BIN)/nbdev-export
 
 # Writes the site into _docs/, and README.md.

@@ -7,6 +7,7 @@ format:
     theme: default
     html-math-method: mathml
     toc: true
+    code-overflow: wrap
     css: styles.css
 
 website:

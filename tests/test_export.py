@@ -24,8 +24,17 @@ def test_package_is_in_step_with_the_notebooks(tmp_path):
 
 def test_readme_is_in_step_with_its_notebook():
     cells = json.loads((ROOT / "nbs/index.ipynb").read_text("utf-8"))["cells"]
-    source = "\n".join("".join(cell["source"]) for cell in cells if "#| hide" not in "".join(cell["source"]))
+    source = "\n".join(
+        "".join(cell["source"]) for cell in cells[1:] if "#| hide" not in "".join(cell["source"])
+    )
     # Quarto changes the layout, the links and the quotation marks, but every word must be there in order.
     words = re.findall(r"\w+", re.sub(r"^#\|.*|^```.*|\]\(.*?\)(\{.*?\})?", "", source, flags=re.MULTILINE))
     readme = iter(re.findall(r"\w+", (ROOT / "README.md").read_text("utf-8")))
     assert [word for word in words if word not in readme] == [], "run `make docs`"
+
+
+def test_a_title_cell_holds_nothing_else():
+    # The site would silently leave out whatever follows the title and its summary.
+    for path in (ROOT / "nbs").rglob("*.ipynb"):
+        title = "".join(json.loads(path.read_text("utf-8"))["cells"][0]["source"])
+        assert re.fullmatch(r"# .+\n\n> .+", title), path

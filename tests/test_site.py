@@ -19,7 +19,7 @@ from playwright.sync_api import expect, sync_playwright
 
 pytestmark = pytest.mark.browser
 SITE = Path(__file__).parents[1] / "_docs"
-EXPLAINED = {"03_pacing": 4, "04_forgetting": 2, "05_tails": 3, "06_noise": 2}  # And how many controls
+EXPLAINED = {"pacing": 4, "forgetting": 2, "tails": 3, "noise": 2}  # And how many controls
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page()
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(60_000)
         yield page
         browser.close()
 
@@ -102,7 +102,7 @@ def test_every_page_loads_and_fits_a_phone(page, address, faults):
 def test_search(page, address, faults):
     page.goto(f"{address}/index.html?showSearch=1")
     page.locator(".aa-Input").first.fill("catastrophic forgetting")
-    expect(page.locator(".aa-Item a[href*='04_forgetting']").first).to_be_visible(timeout=60_000)
+    expect(page.locator(".aa-Item a[href*='lessons/forgetting']").first).to_be_visible(timeout=60_000)
     assert not faults
 
 

@@ -38,6 +38,14 @@ def run(slow: bool) -> None:
 
 def _for_the_site(output):
     """`output` as the site should show it, or None."""
+    if output.get("name") == "stdout":  # With no kernel, fastai prints its progress bars
+        lines = [
+            line
+            for line in output.text.splitlines()
+            if not re.search(r"█|^Epoch \d+/\d+ :|\|-+\||^\s*$", line)
+        ]
+        output.text = "\n".join(lines)
+        return output if lines else None
     html = output.get("data", {}).get("text/html")
     if (
         output.get("name") == "stderr"

@@ -8,8 +8,10 @@ __all__ = ['EPOCHS', 'METHODS', 'noisy_digits', 'digit_learner', 'pixel_scores',
 # %% ../../nbs/api/experiment/demo.ipynb #b9322439
 from functools import partial
 
+import torch
 from fastai.learner import Learner
 from fastai.metrics import accuracy
+from threadpoolctl import threadpool_limits
 
 from ..arrays import ArrayLoaders
 from ..corrupt import corrupt_arrays
@@ -51,6 +53,12 @@ METHODS = {
 
 
 def demo(seeds: int = 5) -> Comparison:
-    return compare(
-        partial(digit_learner, noisy_digits()), METHODS, EPOCHS, seeds, scores=pixel_scores, store=None
-    )
+    # So small a network gains nothing from threads, and on a busy machine they make it ten times slower.
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1, "blas"):
+            make_learner = partial(digit_learner, noisy_digits())
+            return compare(make_learner, METHODS, EPOCHS, seeds, scores=pixel_scores, store=None)
+    finally:
+        torch.set_num_threads(threads)
