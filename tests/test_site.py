@@ -1,12 +1,14 @@
 """The built site, and the explainers in a live JupyterLab, as Chromium sees them."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 from html.parser import HTMLParser
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -15,6 +17,7 @@ from urllib.parse import unquote, urlsplit
 
 import nbformat
 import pytest
+from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect, sync_playwright
 
 pytestmark = pytest.mark.browser
@@ -153,7 +156,8 @@ def lab(tmp_path):
 
 def test_sliders_in_jupyterlab(page, lab, tmp_path):
     calls = ["explain.forgetting(epochs=4, seeds=1)", "explain.tails(mus=[0.25, 0.75], epochs=1, seeds=1)"]
-    cells = [nbformat.v4.new_code_cell(f"from curriculum_fa import explain\n{call}") for call in calls]
+    sources = ["'ready'", *(f"from curriculum_fa import explain\n{call}" for call in calls)]
+    cells = [nbformat.v4.new_code_cell(source) for source in sources]
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), tmp_path / "live.ipynb")
     errors = []
@@ -163,14 +167,21 @@ def test_sliders_in_jupyterlab(page, lab, tmp_path):
     )
     page.set_viewport_size({"width": 1400, "height": 2200})
     page.goto(f"{lab}/lab/tree/live.ipynb?token=test")
-    page.locator(".jp-Notebook-ExecutionIndicator[data-status='idle']").wait_for()
-    page.get_by_role("menuitem", name="Run").click()
-    page.locator(".lm-Menu-item[data-command='runmenu:run-all']").click()
+    # JupyterLab shows an idle kernel while it is still connecting, and may lose a run that is asked for then.
+    started = page.locator(".jp-CodeCell").first.locator(".jp-InputPrompt", has_text=re.compile(r"\d"))
+    for _ in range(10):
+        page.locator(".jp-Notebook-ExecutionIndicator[data-status='idle']").wait_for()
+        page.wait_for_timeout(2000)
+        page.get_by_role("menuitem", name="Run").click()
+        page.locator(".lm-Menu-item[data-command='runmenu:run-all']").click()
+        with suppress(BrowserTimeout):
+            started.wait_for(timeout=10_000)
+            break
 
-    for number, sliders in enumerate((2, 3)):
+    for number, sliders in enumerate((2, 3), start=1):
         cell = page.locator(".jp-CodeCell").nth(number)
         frame = cell.locator(".cfa-frame")
-        frame.wait_for(timeout=300_000)
+        frame.wait_for(timeout=120_000)
         expect(cell.locator(".noUi-handle")).to_have_count(sliders)
         for handle in cell.locator(".noUi-handle").all():
             before = frame.locator("img").first.get_attribute("src")

@@ -26,7 +26,9 @@ def run(slow: bool) -> None:
     shutil.rmtree(COPY, ignore_errors=True)
     shutil.copytree(ROOT / "nbs", COPY / "nbs")
     shutil.copy(ROOT / "pyproject.toml", COPY)
-    for name in ("curriculum_fa", "benchmarks", "tests"):
+    # Building the site rewrites the package's index, which must not reach the checkout.
+    shutil.copytree(ROOT / "curriculum_fa", COPY / "curriculum_fa")
+    for name in ("benchmarks", "tests"):
         (COPY / name).symlink_to(ROOT / name)
     if not nbglob(COPY / "nbs"):
         sys.exit("No notebooks were found, and nbdev-test would call that a success.")
