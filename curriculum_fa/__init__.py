@@ -42,7 +42,7 @@ _MODULES: dict[str, str] = {
     # Domains and language models
     "domains": "StartFromVocabulary DataSorting AllToSpecific",
     "text.sources": "load_corpus",
-    "text.corpus": "split_corpus",
+    "text.splits": "split_corpus",
     "text.topics": "find_topics",
     "text.network": "LMSettings",
     "text.training": "LMTrainer train_language_model",

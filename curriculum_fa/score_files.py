@@ -5,27 +5,27 @@
 # %% auto #0
 __all__ = ['write_scores', 'read_scores']
 
-# %% ../nbs/api/score_files.ipynb #456c0ce4
-import zlib
+# %% ../nbs/api/score_files.ipynb #371f284e
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
-from .files import atomic_path, read_table, to_numbers, write_csv
+from .files import atomic_path, check_version, open_archive, write_csv
+from .table_files import read_table, to_numbers
 
 # %% ../nbs/api/score_files.ipynb #b691de32
 _VERSION = 1
 _TABLES = (".csv", ".tsv", ".txt")
-_ARRAYS = ("difficulty", "confidence", "labels", "classes", "items", "probabilities", "seconds")
+_ARRAYS = ("difficulty", "confidence", "labels", "classes", "items", "probabilities", "seconds", "key")
 
 
 def write_scores(path: Path, frame: pd.DataFrame, arrays: dict[str, Any]) -> None:
     "Store `frame` as a table or `arrays` as an archive, as the ending of `path` asks."
     if path.suffix.lower() in _TABLES:
         frame = frame if "item" in frame else frame.reset_index(names="position")
+        frame = frame.rename(columns={"item": arrays["key"] or "item"})
         return write_csv(frame, path, separator="\t" if path.suffix.lower() == ".tsv" else ",")
     plain = {
         name: values.astype(str) if np.asarray(values).dtype == object else values
@@ -37,17 +37,9 @@ def write_scores(path: Path, frame: pd.DataFrame, arrays: dict[str, Any]) -> Non
 
 
 def _read_archive(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            version = int(archive["scores_version"])
-            arrays = {name: archive[name] for name in _ARRAYS if name in archive}
-    except (BadZipFile, zlib.error, EOFError, KeyError, ValueError) as error:
-        raise ValueError(
-            f"{path} is damaged, or is not a scores file ({error}). A table must end in .csv, .tsv or .txt."
-        ) from None
-    if version > _VERSION:
-        raise ValueError(f"{path} has scores format {version}, and this release reads {_VERSION}: upgrade it")
-    return arrays
+    with open_archive(path, "a scores file; a table must end in .csv, .tsv or .txt") as archive:
+        check_version(path, int(archive["scores_version"]), _VERSION)
+        return {name: archive[name] for name in _ARRAYS if name in archive}
 
 # %% ../nbs/api/score_files.ipynb #91c3b650
 def _read_table(path: Path, item: str | None, difficulty: str, encoding: str) -> dict[str, Any]:
@@ -65,15 +57,16 @@ def _read_table(path: Path, item: str | None, difficulty: str, encoding: str) ->
         if (blank := table[name] == "").any():
             raise ValueError(f"{path}, row {blank.idxmax()}: column {name!r} is empty")
     if item is None and "position" in known:
-        places = to_numbers(table[known["position"]])
+        places = to_numbers(table[known["position"]], path)
         if not np.array_equal(np.sort(places), np.arange(len(table))):
             raise ValueError(f"{path}: the positions must be 0 to {len(table) - 1}, each once")
         table = table.iloc[np.argsort(places)]
     return {
-        "difficulty": to_numbers(table[difficulty]),
-        "confidence": to_numbers(table[known["confidence"]]) if "confidence" in known else None,
+        "difficulty": to_numbers(table[difficulty], path),
+        "confidence": to_numbers(table[known["confidence"]], path) if "confidence" in known else None,
         "labels": table[known["label"]].to_numpy() if "label" in known else None,
         "items": table[item].to_numpy() if item else None,
+        "key": item,
     }
 
 

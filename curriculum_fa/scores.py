@@ -37,15 +37,17 @@ class Scores:
         classes: Sequence | np.ndarray | None = None,  # The names of the classes
         probabilities: ArrayLike | None = None,  # A row for each example, a column for each class
         seconds: float = 0.0,  # What scoring took, which `compare` charges to the methods that use it
+        key: str | None = None,  # The table's column that numbered items come from, if not its index
     ) -> None:
         self.seconds = float(seconds)
         # A default index may be a whole table's row labels, or may mean nothing. `align` finds out which.
         self._numbered = items is None and isinstance(difficulty, pd.Series) and _in_order(difficulty.index)
         if items is None and isinstance(difficulty, pd.Series) and not self._numbered:
-            items = difficulty.index
+            items, key = difficulty.index, key or difficulty.index.name
         self.difficulty = as_vector("difficulty", difficulty).copy()
         self._confidence = None if confidence is None else as_vector("confidence", confidence, 0, 1).copy()
         self.items = None if items is None else as_items(items)
+        self.key = _id_column(key, self.items)
         self.probabilities = None if probabilities is None else as_array(probabilities)
         self.labels = None if labels is None else as_array(labels).copy()
         self.classes = None if classes is None else as_items(list(classes))
@@ -53,10 +55,12 @@ class Scores:
             if len(values) != len(self):
                 raise ValueError(f"There are {len(self)} difficulties, but {name} has {len(values)} values")
         if self.labels is not None:
+            if self.labels.ndim != 1:
+                raise ValueError(f"Give one label for each example, not shape {self.labels.shape}")
             if self.classes is None:
-                names, self.labels = np.unique(self.labels, return_inverse=True)
+                self.labels, names = pd.factorize(self.labels, sort=True, use_na_sentinel=False)
                 self.classes = as_items(names)
-            if self.labels.ndim != 1 or not np.isin(self.labels, range(len(self.classes))).all():
+            if not np.isin(self.labels, range(len(self.classes))).all():
                 raise ValueError(f"Each label must be a place among the {len(self.classes)} classes, from 0")
             self.labels = self.labels.astype(np.int32)
 
@@ -80,7 +84,7 @@ class Scores:
     def __getitem__(self, rows: Any) -> "Scores":
         "The scores of some examples, chosen by a slice, a mask or positions."
         picked = {name: values[rows] for name, values in self._columns().items()}
-        return Scores(**picked, classes=self.classes, seconds=self.seconds)
+        return Scores(**picked, classes=self.classes, seconds=self.seconds, key=self.key)
 
     @property
     def has_confidence(self) -> bool:
@@ -110,7 +114,7 @@ class Scores:
 
     def _with(self, difficulty: np.ndarray, confidence: np.ndarray | None) -> "Scores":
         scores = Scores(difficulty, confidence, self.labels, self.items, self.classes, seconds=self.seconds)
-        scores._numbered = self._numbered
+        scores._numbered, scores.key = self._numbered, self.key
         return scores
 
     def reversed(self) -> "Scores":
@@ -200,7 +204,7 @@ class Scores:
 
     def save(self, path: str | Path) -> None:
         "Write a table if `path` ends in `.csv`, and otherwise a versioned archive that keeps everything."
-        arrays = {**self._columns(), "classes": self.classes, "seconds": self.seconds}
+        arrays = {**self._columns(), "classes": self.classes, "seconds": self.seconds, "key": self.key}
         write_scores(Path(path), self.to_frame(), arrays)
 
     @classmethod
@@ -213,6 +217,14 @@ class Scores:
     ) -> "Scores":
         "Read what `save` wrote, or your own `.csv`, `.tsv` or `.txt` table of items and difficulties."
         return cls(**read_scores(Path(path), item, difficulty, encoding))
+
+
+def _id_column(name: Any, items: np.ndarray | None) -> str | None:
+    "`name`, if it heads whole numbers that could be mistaken for a table's index. Text never could be."
+    taken = ("item", "index", "column 1", "position", "label", "difficulty", "confidence")
+    if name is None or items is None or str(name).casefold() in taken:
+        return None
+    return str(name) if all(str(item).isdigit() for item in items) else None
 
 
 def _in_order(items: Any) -> bool:

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..files import write_csv
+from ..files import read_lines, write_csv
 from .compare import compare_language_models
-from .corpus import normalise, read_lines
+from .corpus import normalise
 from .model import KComponentModel
 from .nbest import read_nbest
 from .network import LMSettings

@@ -19,8 +19,8 @@ from matplotlib.ticker import FixedLocator
 from ..checks import check_choice
 from ..experiment.report import Report
 from ..files import write_csv
-from .cli import BASELINE, DEFAULT_METHODS, METHODS
 from .model import RULES, KComponentModel, Reading
+from .names import BASELINE, DEFAULT_METHODS, METHODS
 from .network import LMSettings
 from .training import prepare
 from .vocabulary import UNKNOWN, Sentences

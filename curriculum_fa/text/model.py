@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,7 @@ import torch
 from scipy.special import softmax
 
 from ..checks import check_choice, check_whole
-from ..files import atomic_path
+from ..files import atomic_path, check_version, open_archive
 from .corpus import normalise
 from .network import RNNLM, LMSettings
 from .vocabulary import UNKNOWN, Sentences, Vocabulary
@@ -196,17 +195,13 @@ class KComponentModel:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         "Read what `save` wrote."
-        try:
-            with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as arrays, torch.random.fork_rng([]):
-                header = json.loads(arrays["header"].tobytes())
-                if header["version"] > _VERSION:
-                    raise ValueError(f"it has format {header['version']}; upgrade curriculum-fa")
-                vocabulary, mixing = Vocabulary(**header["vocabulary"]), np.array(header["mixing"])
-                networks = [RNNLM(vocabulary.counts, LMSettings(**header["settings"])) for _ in mixing.T]
-                for number, network in enumerate(networks):
-                    network.load_state_dict(
-                        {name: torch.from_numpy(arrays[f"{number}/{name}"]) for name in network.state_dict()}
-                    )
-                return cls(vocabulary, networks, header["domains"], mixing)
-        except (BadZipFile, EOFError, KeyError, RuntimeError, TypeError, ValueError) as error:
-            raise ValueError(f"Could not read {path} as a language model: {error}") from None
+        with open_archive(path, "a language model") as arrays, torch.random.fork_rng([]):
+            header = json.loads(arrays["header"].tobytes())
+            check_version(path, header["version"], _VERSION)
+            vocabulary, mixing = Vocabulary(**header["vocabulary"]), np.array(header["mixing"])
+            networks = [RNNLM(vocabulary.counts, LMSettings(**header["settings"])) for _ in mixing.T]
+            for number, network in enumerate(networks):
+                network.load_state_dict(
+                    {name: torch.from_numpy(arrays[f"{number}/{name}"]) for name in network.state_dict()}
+                )
+            return cls(vocabulary, networks, header["domains"], mixing)

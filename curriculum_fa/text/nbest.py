@@ -14,8 +14,9 @@ import numpy as np
 import pandas as pd
 
 from ..checks import name_some
-from ..files import read_table, to_numbers
-from .corpus import normalise, read_lines
+from ..files import read_lines, visible_files
+from ..table_files import read_table, to_numbers
+from .corpus import normalise
 
 # %% ../../nbs/api/text/nbest.ipynb #6a0dc020
 def _read_keyed(path: str | Path) -> dict[str, str]:
@@ -26,19 +27,25 @@ def _read_keyed(path: str | Path) -> dict[str, str]:
     return found
 
 
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_SCORE = re.compile(
+    rf"({_NUMBER})|tensor\(({_NUMBER})(?:, ?\w+=.*)?\)"
+)  # As in tensor(-5.72, device='cuda:0')
+
+
 def _read_espnet(folder: Path) -> pd.DataFrame:
     rows = []
-    lists = [path for path in folder.rglob("*best_recog") if re.fullmatch(r"\d+best_recog", path.name)]
+    lists = {
+        file.parent for file in visible_files(folder) if re.fullmatch(r"\d+best_recog", file.parent.name)
+    }
     for path in sorted(lists, key=lambda path: (len(path.name), path)):
-        scores = _read_keyed(path / "score")
-        for name, words in _read_keyed(path / "text").items():
-            # As in `tensor(-5.72, device='cuda:0')`
-            score = re.fullmatch(
-                r"(?:tensor\()?([-+]?\d+\.?\d*(?:e[-+]?\d+)?)(?:,.*)?\)?", scores.get(name, "")
-            )
-            if not score:
-                raise ValueError(f"{path / 'score'} has no score for {name}")
-            rows.append((name, words, float(score[1])))
+        scores, texts = _read_keyed(path / "score"), _read_keyed(path / "text")
+        if missing := [name for name in scores if name not in texts]:
+            raise ValueError(f"{path / 'text'} has no line for {name_some(missing)}. Was it cut short?")
+        for name, words in texts.items():
+            if not (score := _SCORE.fullmatch(given := scores.get(name, ""))):
+                raise ValueError(f"{path / 'score'} has no score for {name}: {given!r} is not a number")
+            rows.append((name, words, float(score[1] or score[2])))
     if not rows:
         raise ValueError(f"{folder} holds no ESPnet lists, such as 1best_recog/text")
     return pd.DataFrame(rows, columns=["utterance", "hypothesis", "score"])
@@ -51,7 +58,7 @@ def _word_errors(reference: str, hypothesis: str) -> int:
 # %% ../../nbs/api/text/nbest.ipynb #a4dbf906
 def read_nbest(path: str | Path, references: str | Path | None = None) -> pd.DataFrame:
     "A row for each hypothesis, each utterance's best first, with word `errors`."
-    path = Path(path)
+    path = Path(path).expanduser()
     if path.is_dir():
         lists, beside = (
             _read_espnet(path),
@@ -60,9 +67,11 @@ def read_nbest(path: str | Path, references: str | Path | None = None) -> pd.Dat
         references = references or (beside if beside.exists() else None)
     else:
         lists = read_table(path, ["utterance", "hypothesis", "score"]).rename(columns=str.casefold)
-        lists["score"] = to_numbers(lists["score"])
+        lists["score"] = to_numbers(lists["score"], path)
         if len(rows := lists.index[~np.isfinite(lists["score"]) | (lists["utterance"] == "")]):
             raise ValueError(f"{path} lacks an utterance or a score in row {name_some(rows)}")
+    if (lists["hypothesis"] == "").all():
+        raise ValueError(f"Every hypothesis in {path} is empty")
     if references is not None:
         truth = _read_keyed(references)
     elif "reference" in lists:  # It may stand in just one of an utterance's rows

@@ -18,8 +18,8 @@ from matplotlib.figure import Figure
 from ..checks import check_whole
 from ..experiment.report import Report
 from ..experiment.statistics import holm
-from .cli import BASELINE, METHODS
 from .compare import compare_language_models, report_of
+from .names import BASELINE, METHODS
 from .nbest import read_nbest
 from .network import LMSettings
 from .rescoring import rescore

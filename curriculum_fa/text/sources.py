@@ -8,6 +8,7 @@ __all__ = ['load_corpus']
 # %% ../../nbs/api/text/sources.ipynb #d64d5d47
 from importlib.resources import files
 from pathlib import Path
+from zipfile import BadZipFile
 
 import pandas as pd
 
@@ -23,7 +24,7 @@ def _from_nltk(name: str) -> pd.DataFrame:
     reader = getattr(nltk.corpus, name)
     try:
         reader.ensure_loaded()
-    except LookupError:
+    except (LookupError, BadZipFile):  # NLTK fetches a damaged copy again
         if not nltk.download(name, quiet=True):
             raise OSError(
                 f"NLTK could not download {name}. Offline, give the path of a corpus, or use 'sample'."
@@ -39,7 +40,7 @@ def _from_nltk(name: str) -> pd.DataFrame:
 
 def load_corpus(source: str | Path | pd.DataFrame, labelled: bool = True) -> pd.DataFrame:
     "The corpus at a path or in a DataFrame, as `read_corpus` gives it, or else the one with this name."
-    if not isinstance(source, pd.DataFrame) and not Path(source).exists():
+    if not isinstance(source, pd.DataFrame) and not Path(source).expanduser().exists():
         if source == "sample":
             source = Path(str(files("curriculum_fa.text") / "sample.tsv"))
         elif source in _NLTK_NAMES:

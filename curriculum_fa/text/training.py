@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['interpolation_weight', 'LMTrainer', 'prepare', 'train_language_model']
 
-# %% ../../nbs/api/text/training.ipynb #dc0807b0
+# %% ../../nbs/api/text/training.ipynb #d148d341
 import copy
 import hashlib
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +20,13 @@ from tqdm.auto import tqdm
 
 from ..checks import check_choice
 from ..domains import AllToSpecific, DataSorting, StartFromVocabulary
-from .cli import METHODS
-from .corpus import PARTS, split_corpus
 from .learner import lm_learner
 from .model import KComponentModel, word_scores
+from .names import METHODS
 from .network import RNNLM, LMSettings
 from .ngram import KneserNey
 from .sources import load_corpus
+from .splits import PARTS, split_corpus
 from .topics import find_topics
 from .vocabulary import Vocabulary
 
@@ -54,7 +55,16 @@ class _Rate(Callback):
     def before_validate(self) -> None:
         raise CancelValidException  # The curriculum has validated on its own domain
 
-# %% ../../nbs/api/text/training.ipynb #9e3b9094
+# %% ../../nbs/api/text/training.ipynb #1be9b6e7
+def _stored(path: Path | None) -> RNNLM | None:
+    if path and path.exists():
+        try:
+            return KComponentModel.load(path).networks[0]
+        except ValueError as error:
+            warnings.warn(f"{error}. Training that network again.", stacklevel=2)
+    return None
+
+
 class LMTrainer:
     "Trains k-component models on the output of `split_corpus`, and no network twice."
 
@@ -100,12 +110,11 @@ class LMTrainer:
         key = f"{method}-{digest.hexdigest()[:16]}"
         if key not in self._networks:
             path = None if self.store is None else Path(self.store) / f"{key}.npz"
-            if path and path.exists():
-                self._networks[key] = KComponentModel.load(path).networks[0]
-            else:
-                self._networks[key] = self._fit(method, own, own_valid)
+            if (network := _stored(path)) is None:
+                network = self._fit(method, own, own_valid)
                 if path:
-                    self._alone(self._networks[key]).save(path)
+                    self._alone(network).save(path)
+            self._networks[key] = network
         return self._networks[key]
 
     def _alone(self, network: RNNLM) -> KComponentModel:

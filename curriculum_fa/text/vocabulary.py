@@ -43,10 +43,14 @@ class Sentences:
         return torch.from_numpy(np.where(steps < lengths, tokens, -1)).long()
 
     def batches(self, size: int = 512) -> Iterator[tuple[slice, Tensor]]:
-        "Each run of `size` sentences, and its place in `tokens`."
-        for start in range(0, len(self), size):
-            rows = np.arange(start, min(start + size, len(self)))
+        "Each run of up to `size` sentences, and its place in `tokens`."
+        start = 0
+        while start < len(self):
+            widths = np.maximum.accumulate(self.lengths[start : start + size])
+            # One very long line must not have hundreds of others padded to its length.
+            rows = start + np.arange(max(1, (widths * np.arange(1, len(widths) + 1) <= 2**18).sum()))
             yield slice(self.starts[start], self.starts[start] + self.lengths[rows].sum()), self.padded(rows)
+            start += len(rows)
 
     def total(self, values: np.ndarray) -> np.ndarray:
         "The sum of each sentence's `values`, which have a row for each token."
