@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-full lint export docs wheel
+.PHONY: demo test test-full lint export docs wheel dist
 
 demo: .venv/.installed
 	$(BIN)/curriculum-fa demo
@@ -33,6 +33,11 @@ docs: export
 
 wheel: | $(BIN)/python
 	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+
+# The sdist, and the wheel built from it.
+dist: | $(BIN)/python
+	$(BIN)/pip install --quiet build
+	$(BIN)/python -m build
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

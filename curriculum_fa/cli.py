@@ -12,6 +12,7 @@ import sys
 import warnings
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,10 @@ def _positive(kind: type) -> Callable[[str], Any]:
         return kind(text)
 
     return number
+
+
+def _add_out(add: Callable, holds: str, default: str = "results") -> None:
+    add("--out", type=Path, default=default, metavar="DIR", help=f"for {holds} (default: {default})")
 
 
 def _add_data(parser: argparse.ArgumentParser, max_size: int) -> None:
@@ -85,13 +90,7 @@ def _add_study(parser: argparse.ArgumentParser, methods: list[str]) -> None:
         help="skip the random orders and the baseline's shorter runs",
     )
     add("--jobs", type=_positive(int), default=1, help="runs at a time (default: 1)")
-    add(
-        "--out",
-        type=Path,
-        default="results",
-        metavar="DIR",
-        help="for tables, figures and finished runs; a repeated command resumes (default: results)",
-    )
+    _add_out(add, "tables, figures and finished runs; a repeated command resumes")
     add = parser.add_argument_group("training").add_argument
     add("--model", choices=MODELS, help="(default: small_cnn for images, mlp for tables)")
     add("--lr", type=_positive(float), default=0.01, help="peak rate of one-cycle Adam (default: 0.01)")
@@ -103,6 +102,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "curriculum-fa", description="Score training examples, and measure whether a curriculum helps."
     )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('curriculum-fa')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, example: str) -> argparse.ArgumentParser:
@@ -117,23 +117,11 @@ def make_parser() -> argparse.ArgumentParser:
         "demo", "compare curricula on digits with noisy labels; no download", "--seeds 3"
     ).add_argument
     add("--seeds", type=_positive(int), default=5, help="runs of each method (default: 5)")
-    add(
-        "--out",
-        type=Path,
-        default="demo-results",
-        metavar="DIR",
-        help="for the tables and the figure (default: demo-results)",
-    )
+    _add_out(add, "the tables and the figure", "demo-results")
 
     score = command("score", "rank training examples from easy to hard", "photos --out results")
     _add_data(score, max_size=128)
-    score.add_argument(
-        "--out",
-        type=Path,
-        default="results",
-        metavar="DIR",
-        help="for scores.csv and scores.png (default: results)",
-    )
+    _add_out(score.add_argument, "scores.csv and scores.png")
 
     compare = command(
         "compare", "find out whether curricula help on your data", "photos --methods vanilla auto --seeds 3"
@@ -164,18 +152,16 @@ def make_parser() -> argparse.ArgumentParser:
     add("--path", type=Path, help="a local copy of the data, in place of a download")
     add("--seeds", type=_positive(int), help="runs of each method (default: the preset's)")
     add("--jobs", type=_positive(int), default=1, help="runs at a time (default: 1)")
-    add(
-        "--out",
-        type=Path,
-        default="results",
-        metavar="DIR",
-        help="for tables, figures and finished runs (default: results)",
-    )
+    _add_out(add, "tables, figures and finished runs")
 
     add_lm(commands.add_parser("lm", help="train and compare language models with domain curricula"))
     return parser
 
-# %% ../nbs/api/cli.ipynb #b00a12c1
+# %% ../nbs/api/cli.ipynb #6269d943
+def _complain(message: str, error: BaseException) -> None:
+    print(message, *getattr(error, "__notes__", []), sep="\n", file=sys.stderr)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
     os.environ.setdefault("MPLBACKEND", "agg")
@@ -188,10 +174,14 @@ def main(argv: Sequence[str] | None = None) -> int:
                 f"curriculum_fa.{'text' if arguments.command == 'lm' else 'experiment'}.commands"
             )
             getattr(commands, f"run_{arguments.command}")(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader has gone, as `head` does. Python would flush again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (ValueError, OSError, RuntimeError, MemoryError) as error:
-        print(f"curriculum-fa: error: {error}", file=sys.stderr)
+        _complain(f"curriculum-fa: error: {str(error) or type(error).__name__}", error)
         return 1
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        _complain("Interrupted.", interrupt)
         return 130
     return 0

@@ -14,6 +14,7 @@ import torch
 from fastai.data.core import DataLoaders, Datasets
 
 from ..arrays import ArrayDataset
+from ..examples import is_tabular
 
 # %% ../../nbs/api/experiment/folds.ipynb #d08d0def
 def _subset(dataset: Any, rows: np.ndarray, like: Any) -> Any:
@@ -21,7 +22,7 @@ def _subset(dataset: Any, rows: np.ndarray, like: Any) -> Any:
     match dataset:
         case ArrayDataset():
             return like.new(*dataset[torch.as_tensor(rows, device=dataset.x.device)])
-        case _ if hasattr(dataset, "procs"):  # Tabular; importing its class would change options of pandas.
+        case _ if is_tabular(dataset):
             return dataset.new(dataset.items.iloc[rows])
         case Datasets():
             lists = [copy.copy(items) for items in like.tls]
