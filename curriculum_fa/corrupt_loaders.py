@@ -20,7 +20,14 @@ from PIL import Image
 
 from .arrays import ArrayDataset
 from .checks import as_array
-from .corrupt import INPUT_KINDS, choose_hits, similar_classes, spoil_input, spoil_labels
+from curriculum_fa.corrupt import (
+    INPUT_KINDS,
+    choose_hits,
+    similar_classes,
+    spoil_input,
+    spoil_inputs,
+    spoil_labels,
+)
 from .examples import items_of
 from .loader import Source
 from .losses import plain_pass
@@ -49,10 +56,7 @@ class _Damage:
 
     def inputs(self, x: Any) -> np.ndarray:
         "A copy of the array `x`, with the rows that are hit spoilt."
-        x = as_array(x).copy()
-        for index in np.flatnonzero(self.hit).tolist():
-            x[index] = self.input(x[index], index)
-        return x
+        return spoil_inputs(as_array(x), self.hit, self.kind, self.seed)
 
 
 def _arrays(dataset: ArrayDataset, damage: _Damage) -> ArrayDataset:

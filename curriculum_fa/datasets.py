@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = ['SUPERCLASSES', 'DATA_NAMES', 'Data', 'load_data']
 
-# %% ../nbs/api/datasets.ipynb #18d652f5
+# %% ../nbs/api/datasets.ipynb #f938c3f8
+import errno
 import gzip
-import io
 import pickle
 import re
 import tarfile
 import zlib
-from collections.abc import Iterator
 from difflib import get_close_matches
 from http.client import HTTPException
 from pathlib import Path
@@ -20,13 +19,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from PIL import Image
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from torchvision.datasets import CIFAR10, CIFAR100, FashionMNIST
 from torchvision.datasets.utils import download_url
 
 from .arrays import ArrayLoaders, array_loaders
+from .dataset_files import read_cifar, read_fashion_mnist, read_human_labels, read_pictures
 
 # %% ../nbs/api/datasets.ipynb #cb37d4b7
 class Data(NamedTuple):
@@ -94,124 +93,23 @@ def _download(url: str, md5: str) -> Path:
     try:
         download_url(url, file.parent, md5=md5)
     except (OSError, RuntimeError, HTTPException) as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            file.unlink(missing_ok=True)
+            raise OSError(f"There is no room for {file} ({error}). Free some, or set TORCH_HOME.") from error
         raise OSError(
             f"Could not download {url} ({error}). If you are offline, fetch it elsewhere and put it in "
             f"{file.parent}, or give the path of a local copy. 'digits' needs no download."
         ) from error
     return file
 
-
-def _files(path: Path, pattern: str) -> Iterator[tuple[re.Match, bytes]]:
-    "The files in the folder or tar archive `path` whose paths within it end in `pattern`."
-    # No hidden files: macOS leaves a `._` twin beside each one that it copies.
-    ending = re.compile(rf"(?:^|/)(?!.*/\.){pattern}$")
-    if path.is_dir():
-        for file in sorted(path.rglob("*")):
-            if (match := ending.search(file.relative_to(path).as_posix())) and file.is_file():
-                yield match, file.read_bytes()
-    else:
-        with tarfile.open(path) as archive:
-            for member in archive:
-                if (match := ending.search(member.name)) and member.isfile():
-                    yield match, archive.extractfile(member).read()  # type: ignore[union-attr]
-
-
-def _named(path: Path, names: list[str]) -> dict[str, bytes]:
-    "The contents of each of `names` under `path`, gzipped or not; nothing if none is there."
-    found: dict[str, bytes] = {}
-    for match, content in _files(path, rf"({'|'.join(map(re.escape, names))})(\.gz)?"):
-        content = gzip.decompress(content) if match[2] else content
-        # MNIST's files have the same names as Fashion-MNIST's, and often live beside them.
-        if found.setdefault(match[1], content) != content:
-            raise ValueError(f"it holds different files named {match[1]}; give the folder of the right one")
-    if found and (missing := [name for name in names if name not in found]):
-        raise ValueError(f"it lacks {', '.join(missing)}")
-    return found
-
-# %% ../nbs/api/datasets.ipynb #8ade11f0
-_REBUILD_ARRAY = np.empty(0).__reduce__()[0]
-_ARRAY_PARTS: dict[str, Any] = {
-    "numpy.core.multiarray._reconstruct": _REBUILD_ARRAY,
-    "numpy._core.multiarray._reconstruct": _REBUILD_ARRAY,
-    "numpy.ndarray": np.ndarray,
-    "numpy.dtype": np.dtype,
-}
-
-
-class _ArrayUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        if f"{module}.{name}" not in _ARRAY_PARTS:
-            raise pickle.UnpicklingError(f"it asks for {module}.{name}, which is no part of an array")
-        return _ARRAY_PARTS[f"{module}.{name}"]
-
-
-def _cifar(path: Path, source: type[CIFAR10]) -> Data | None:
-    train, test = ([name for name, _ in part] for part in (source.train_list, source.test_list))
-    files = _named(path, [*train, *test, source.meta["filename"]])
-    if not files:
-        archive = next(path.rglob(source.filename), None)
-        return _cifar(archive, source) if archive else None
-    parts = {
-        name: _ArrayUnpickler(io.BytesIO(content), encoding="latin1").load()
-        for name, content in files.items()
-    }
-
-    def join(names: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        x = np.concatenate([parts[name]["data"] for name in names])
-        y = np.concatenate([parts[name]["fine_labels" if source is CIFAR100 else "labels"] for name in names])
-        return x.reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), y
-
-    return Data(*join(train), *join(test), parts[source.meta["filename"]][source.meta["key"]])
-
-
-def _with_human_labels(data: Data, file: Path, key: str) -> Data:
-    allowed = [(part, name) for name, part in _ARRAY_PARTS.items()]
-    with torch.serialization.safe_globals([*allowed, np.dtypes.Int64DType]):
-        labels = torch.load(file, weights_only=True)
-    if not np.array_equal(labels["clean_label"], data.y):
-        raise ValueError(f"CIFAR-10N needs the images in their published order, as in {CIFAR10.filename}")
-    return data._replace(y=labels[key])
-
-
-def _fashion_mnist(path: Path) -> Data | None:
-    names = [name.removesuffix(".gz") for name, _ in FashionMNIST.resources]
-    if not (files := _named(path, names)):
-        return None
-    # IDX files: a header of 16 bytes for images or 8 for labels, then one byte for each value.
-    x, test_x = (
-        np.frombuffer(files[name], np.uint8, offset=16).reshape(-1, 28, 28, 1).copy() for name in names[::2]
-    )
-    y, test_y = (np.frombuffer(files[name], np.uint8, offset=8).astype(np.int64) for name in names[1::2])
-    return Data(x, y, test_x, test_y, list(FashionMNIST.classes))
-
-
+# %% ../nbs/api/datasets.ipynb #06ecab45
 def _digits() -> Data:
     digits = load_digits()
     images = (digits.images[..., None] * 255 / 16).round().astype(np.uint8)
     x, test_x, y, test_y = train_test_split(images, digits.target, stratify=digits.target, random_state=0)
     return Data(x, y, test_x, test_y, [str(digit) for digit in digits.target_names])
 
-# %% ../nbs/api/datasets.ipynb #78cd1856
-def _pictures(path: Path, classes: list[str] | None) -> Data | None:
-    parts: dict[str, list[tuple[str, str, np.ndarray]]] = {"train": [], "test": []}
-    for match, content in _files(path, rf"(train|test)/({'|'.join(classes or ['[^/]+'])})/[^/]+\.(?i:png)"):
-        try:
-            parts[match[1]].append(
-                (match[2], match.string, np.asarray(Image.open(io.BytesIO(content)).convert("RGB")))
-            )
-        except OSError as error:
-            raise ValueError(f"{match.string} is not a readable image") from error
-    if not all(parts.values()):
-        return None
-    found = sorted({name for part in parts.values() for name, _, _ in part})
 
-    def join(part: str) -> tuple[np.ndarray, np.ndarray]:
-        names, _, images = zip(*sorted(parts[part], key=lambda picture: picture[:2]), strict=True)
-        return np.stack(images), np.searchsorted(found, list(names))
-
-    return Data(*join("train"), *join("test"), found)
-
-# %% ../nbs/api/datasets.ipynb #24f67d90
 def _read(name: str, path: Path | None) -> Data:
     if name == "fashion_mnist":
         files = (
@@ -219,14 +117,15 @@ def _read(name: str, path: Path | None) -> Data:
             if path
             else [_download(FashionMNIST.mirrors[0] + file, md5) for file, md5 in FashionMNIST.resources]
         )
-        data, wanted = _fashion_mnist(path or files[0].parent), "the four *-ubyte.gz files"
+        parts, wanted = read_fashion_mnist(path or files[0].parent), "the four *-ubyte.gz files"
     else:
         source = CIFAR100 if name == "cifar100" or name in SUPERCLASSES else CIFAR10
         root = path or _download(source.url, source.tgz_md5)
-        data = _cifar(root, source) or _pictures(root, SUPERCLASSES.get(name))
+        parts = read_cifar(root, source) or read_pictures(root, SUPERCLASSES.get(name))
         wanted = f"{source.filename}, its contents, or PNG files in train/CLASS and test/CLASS"
-    if data is None:
+    if parts is None:
         raise ValueError(f"expected {wanted}")
+    data = Data(*parts)
     if (len(data.x), len(data.test_x)) != (len(data.y), len(data.test_y)):
         raise ValueError("the numbers of images and labels differ")
     if name in SUPERCLASSES:
@@ -237,7 +136,7 @@ def _read(name: str, path: Path | None) -> Data:
         file = next(path.rglob("CIFAR-10_human.pt"), None) if path else _download(*_CIFAR10N)
         if file is None:
             raise ValueError(f"expected a folder with CIFAR-10 and {_CIFAR10N[0]}")
-        return _with_human_labels(data, file, _HUMAN_LABELS[name])
+        return data._replace(y=read_human_labels(file, _HUMAN_LABELS[name], data.y))
     return data
 
 

@@ -9,13 +9,14 @@ __all__ = ['ExponentialDecay', 'InverseTimeDecay']
 from fastai.callback.core import Callback
 from fastai.callback.schedule import LRFinder, ParamScheduler
 
+from .checks import check_number
+
 # %% ../nbs/api/decay.ipynb #352371cb
 class _Decay(Callback):
     order, run_valid = ParamScheduler.order, False
 
     def __init__(self, floor: float):
-        if not floor >= 0:
-            raise ValueError(f"floor must be 0 or more; got {floor}")
+        check_number("floor", floor, 0, ends="[)")
         self.floor = floor
 
     def share(self) -> float:
@@ -45,8 +46,8 @@ class ExponentialDecay(_Decay):
     "Divide the learning rate by `factor` after each `every` batches, down to `floor`."
 
     def __init__(self, factor: float = 1.1, every: int = 100, floor: float = 1e-4):
-        if not (factor >= 1 and every >= 1):
-            raise ValueError(f"factor and every must be 1 or more; got {factor} and {every}")
+        check_number("factor", factor, 1, ends="[)")
+        check_number("every", every, 1, ends="[)")
         super().__init__(floor)
         self.factor, self.every = factor, every
 
@@ -58,8 +59,7 @@ class InverseTimeDecay(_Decay):
     "Divide the learning rate by a number that grows each epoch towards `1 + factor`, down to `floor`."
 
     def __init__(self, factor: float = 10, floor: float = 1e-4):
-        if not factor >= 0:
-            raise ValueError(f"factor must be 0 or more; got {factor}")
+        check_number("factor", factor, 0, ends="[)")
         super().__init__(floor)
         self.factor = factor
 

@@ -18,7 +18,7 @@ from .table_files import read_table, to_numbers
 # %% ../nbs/api/score_files.ipynb #b691de32
 _VERSION = 1
 _TABLES = (".csv", ".tsv", ".txt")
-_ARRAYS = ("difficulty", "confidence", "labels", "classes", "items", "probabilities", "seconds", "key")
+_OPTIONAL = ("confidence", "labels", "classes", "items", "probabilities", "seconds", "key")
 
 
 def write_scores(path: Path, frame: pd.DataFrame, arrays: dict[str, Any]) -> None:
@@ -33,13 +33,18 @@ def write_scores(path: Path, frame: pd.DataFrame, arrays: dict[str, Any]) -> Non
         if values is not None
     }
     with atomic_path(path) as partial, partial.open("wb") as file:
-        np.savez_compressed(file, scores_version=_VERSION, **plain)
+        # The version goes last, so that a damaged list of contents cannot lose other arrays unnoticed.
+        np.savez_compressed(file, **plain, scores_version=_VERSION)
 
 
 def _read_archive(path: Path) -> dict[str, Any]:
     with open_archive(path, "a scores file; a table must end in .csv, .tsv or .txt") as archive:
         check_version(path, int(archive["scores_version"]), _VERSION)
-        return {name: archive[name] for name in _ARRAYS if name in archive}
+        # Reading them all notices a damaged name, which would pass for an array that was never saved.
+        arrays = dict(archive)
+        return {"difficulty": arrays["difficulty"]} | {
+            name: arrays[name] for name in _OPTIONAL if name in arrays
+        }
 
 # %% ../nbs/api/score_files.ipynb #91c3b650
 def _read_table(path: Path, item: str | None, difficulty: str, encoding: str) -> dict[str, Any]:

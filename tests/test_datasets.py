@@ -15,6 +15,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from faults import cuts, full_disk
 from PIL import Image
 from torchvision.datasets import CIFAR10, CIFAR100, FashionMNIST
 
@@ -155,6 +156,36 @@ def test_a_download_cut_short_is_refused_and_then_fetched_again(site):
     check(load_data("cifar10"), "cifar10")
 
 
+def test_a_cached_download_cut_short_is_fetched_again(site, tmp_path):
+    load_data("cifar10n")
+    for file in (tmp_path / "cache/hub/curriculum_fa").iterdir():
+        file.write_bytes(file.read_bytes()[:500])
+    check(load_data("cifar10n"), "cifar10n")
+
+
+def test_a_full_disk_is_named_and_spares_earlier_downloads(site, tmp_path):
+    load_data("cifar10")
+    with pytest.raises(OSError, match="no room for .*cifar-100"), full_disk(200_000):
+        load_data("cifar100")
+    assert [file.name for file in (tmp_path / "cache/hub/curriculum_fa").iterdir()] == [CIFAR10.filename]
+    site.stop()
+    check(load_data("cifar10"), "cifar10")
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("cifar10", CIFAR10.filename),
+        ("cifar10n", "CIFAR-10_human.pt"),
+        ("fashion_mnist", "t10k-images-idx3-ubyte.gz"),
+    ],
+)
+def test_a_local_copy_cut_short(site, name, file):
+    for _ in cuts(site.folder / file, 8):
+        with pytest.raises(ValueError, match=f"Could not read {name} from"):
+            load_data(name, site.folder)
+
+
 def test_class_folders_packed_or_not(tmp_path):
     root = tmp_path / "copy"
     for index in MAMMALS:
@@ -168,6 +199,13 @@ def test_class_folders_packed_or_not(tmp_path):
         data = load_data("small_mammals", path)
         np.testing.assert_array_equal(data.test_x, PIXELS[MAMMALS[10:]])
         assert data.y.tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
+    with tarfile.open(tmp_path / "copy.tar", "w") as archive:
+        archive.add(root, "copy")
+    with tarfile.open(tmp_path / "copy.tar") as archive:
+        last = archive.getmembers()[-1].offset
+    os.truncate(tmp_path / "copy.tar", last)
+    with pytest.raises(ValueError, match="cut short"):
+        load_data("small_mammals", tmp_path / "copy.tar")
     with pytest.raises(ValueError, match="it has 5 classes"):
         load_data("cifar100", root)
     with pytest.raises(ValueError, match="expected cifar-100-python.tar.gz"):

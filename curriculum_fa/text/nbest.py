@@ -9,9 +9,9 @@ __all__ = ['read_nbest']
 import re
 from pathlib import Path
 
-import jiwer
 import numpy as np
 import pandas as pd
+from rapidfuzz.distance import Levenshtein
 
 from ..checks import name_some
 from ..files import read_lines, visible_files
@@ -52,8 +52,7 @@ def _read_espnet(folder: Path) -> pd.DataFrame:
 
 
 def _word_errors(reference: str, hypothesis: str) -> int:
-    found = jiwer.process_words(reference, normalise(hypothesis))
-    return found.substitutions + found.deletions + found.insertions
+    return Levenshtein.distance(reference.split(), normalise(hypothesis).split())
 
 # %% ../../nbs/api/text/nbest.ipynb #a4dbf906
 def read_nbest(path: str | Path, references: str | Path | None = None) -> pd.DataFrame:
@@ -83,8 +82,7 @@ def read_nbest(path: str | Path, references: str | Path | None = None) -> pd.Dat
         raise ValueError(f"There are no references for {path}. Give a file of them, or a column 'reference'.")
     if missing := [name for name in lists["utterance"].unique() if name not in truth]:
         raise ValueError(f"{references or path} has no reference for {name_some(missing)}")
-    lists = lists[["utterance", "hypothesis", "score"]].assign(
-        reference=lists["utterance"].map(truth).map(normalise)
-    )
+    truth = {name: normalise(words) for name, words in truth.items()}
+    lists = lists[["utterance", "hypothesis", "score"]].assign(reference=lists["utterance"].map(truth))
     lists = lists.sort_values(["utterance", "score"], ascending=[True, False], ignore_index=True)
     return lists.assign(errors=list(map(_word_errors, lists["reference"], lists["hypothesis"])))

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['EXPERIMENTS', 'Setup', 'plot_error_rates']
 
-# %% ../../nbs/api/text/reproduce.ipynb #e9a0e0d0
+# %% ../../nbs/api/text/reproduce.ipynb #07902b32
 import tarfile
+import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -116,7 +117,7 @@ def _rescoring(setup: Setup) -> Report:
         try:
             with tarfile.open(Path(setup.path, needed[0])) as archive:
                 archive.extractall(folder, filter="data")
-        except (tarfile.TarError, EOFError) as error:
+        except (tarfile.TarError, EOFError, zlib.error) as error:
             raise ValueError(f"Could not read {needed[0]}: {error}") from None
         dev, test = (
             read_nbest(Path(folder, "inference", f"{part}_{setup.lists}")) for part in ("dev", "test")
