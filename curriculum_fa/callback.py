@@ -21,7 +21,7 @@ from fastai.callback.core import Callback
 from .checkpoints import pack, stow, stowed, unpack
 from .checks import check_choice, check_whole
 from .distributions import Distribution, Uniform, Weights, project
-from .loader import Batch, DrawnLoader, Source, start_epoch
+from .loader import Batch, DrawnLoader, Source, is_aside, start_epoch
 from .losses import training_source
 from .plots import plot_rates
 from .ranking import BALANCES, Ranking, draw_epoch
@@ -149,12 +149,8 @@ class SamplingCallback(Callback):
     def __call__(self, event_name: str) -> None:
         if self.learn is None:
             raise ValueError(_SHARED)
-        # fastai's own dispatch costs a few percent of a small model's step. Predicting holds the lock.
-        if (
-            event_name in self._events
-            and not self.learn.lock.locked()
-            and "lr_finder" not in vars(self.learn)
-        ):
+        # fastai's own dispatch costs a few percent of a small model's step.
+        if event_name in self._events and not is_aside(self.learn):
             super().__call__(event_name)
 
     def before_fit(self) -> None:

@@ -83,18 +83,19 @@ class Normal:
         return self.mu
 
     def logpdf(self, x: np.ndarray) -> np.ndarray:
-        return AsymmetricNormal(self.mu, self.sigma, self.sigma).logpdf(x)
+        with np.errstate(over="ignore"):
+            return -0.5 * ((x - self.mu) / self.sigma) ** 2
 
 # %% ../nbs/api/distributions.ipynb #8991e57a
 def project(dist: Distribution, n: int) -> np.ndarray:
     "The probabilities that `dist` gives to `n` examples, easiest first."
     check_whole("n", n)
-    if not isinstance(dist, Distribution):
+    if not hasattr(dist, "logpdf"):  # isinstance on a protocol takes longer than a small class does
         raise TypeError(
             f"Expected a distribution such as Normal(0.3, 0.2), not a {type(dist).__name__}. "
             "A schedule with a weight for each example returns Weights(values)."
         )
-    ranks = np.arange(1, n + 1) / n
+    ranks = np.arange(1.0, n + 1) / n
     log_density = dist.logpdf(ranks)
     top = log_density.max()
     if top == -inf and hasattr(dist, "peak"):
@@ -103,7 +104,8 @@ def project(dist: Distribution, n: int) -> np.ndarray:
     if not np.isfinite(top):
         raise ValueError(f"{dist!r} must have a finite density at all {n} ranks, and above zero at one")
     density = np.exp(log_density - top)
-    return density / density.sum()
+    density /= density.sum()
+    return density
 
 # %% ../nbs/api/distributions.ipynb #e856ef84
 class Weights:

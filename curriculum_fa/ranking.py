@@ -10,19 +10,27 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from .checks import as_array, as_vector, as_weights, check_choice
 from .distributions import Distribution, Weights, project
-from .sampling import Seed, draw_counts
+from .sampling import Seed, draw_counts, shuffle
 
 # %% ../nbs/api/ranking.ipynb #1b38d817
 def _deal(grouped: np.ndarray, batch_size: int, rng: np.random.Generator) -> np.ndarray:
+    "Rearrange `grouped` in place."
     spare = len(grouped) % batch_size
     last = ((np.arange(spare) + rng.random()) * len(grouped) / max(spare, 1)).astype(np.int64)
-    hands = np.delete(grouped, last).reshape(batch_size, -1).T
-    hands = hands[rng.permutation(len(hands))]
-    return np.concatenate([rng.permuted(hands, axis=1).ravel(), rng.permutation(grouped[last])])
+    rest, whole = grouped[last], len(grouped) - spare
+    piles = np.delete(grouped, last)
+    hands = grouped[:whole].reshape(-1, batch_size)
+    places = np.empty(len(hands), dtype=np.int64)
+    places[rng.permutation(len(hands))] = np.arange(len(hands))
+    hands[places] = piles.reshape(batch_size, -1).T
+    shuffle(hands, rng)
+    grouped[whole:] = rng.permutation(rest)
+    return grouped
 
 # %% ../nbs/api/ranking.ipynb #b1515135
 def bucket(indices: np.ndarray, lengths: np.ndarray, batch_size: int, rng: np.random.Generator) -> np.ndarray:
@@ -32,8 +40,19 @@ def bucket(indices: np.ndarray, lengths: np.ndarray, batch_size: int, rng: np.ra
     whole = len(indices) - len(indices) % batch_size
     return np.concatenate([rng.permutation(ordered[:whole].reshape(-1, batch_size)).ravel(), ordered[whole:]])
 
-# %% ../nbs/api/ranking.ipynb #0a1c26ce
+# %% ../nbs/api/ranking.ipynb #a324b746
 BALANCES = ("share", "equal", "none")
+
+
+def _stable_order(values: np.ndarray) -> np.ndarray:
+    "A stable `argsort`, from NumPy's unstable ones, which are several times quicker."
+    order = np.argsort(values)
+    ordered = values[order]
+    if (rises := ordered[1:] != ordered[:-1]).all():
+        return order
+    order[1:] += np.cumsum(rises) * len(values)
+    order.sort()
+    return order % len(values)
 
 
 class Ranking:
@@ -51,12 +70,14 @@ class Ranking:
         difficulty = as_vector("difficulty", difficulty)
         self.n = n = len(difficulty)
         order = np.random.default_rng(seed).permutation(n)
-        order = order[np.argsort(difficulty[order], kind="stable")]
+        order = order[_stable_order(difficulty[order])]
         sizes = np.array([n])
         if labels is not None and balance != "none":
             labels = self._one_each("labels", as_array(labels))
-            order = order[np.argsort(labels[order], kind="stable")]
-            sizes = np.unique(labels, return_counts=True)[1]
+            codes, classes = pd.factorize(labels, sort=True, use_na_sentinel=False)
+            # Small whole numbers are sorted by radix.
+            order = order[np.argsort(codes.astype(np.min_scalar_type(len(classes)))[order], kind="stable")]
+            sizes = np.bincount(codes)
         elif balance == "equal":
             raise ValueError("balance='equal' needs a single class for each example, and this data has none")
         self.order: np.ndarray = order.astype(np.int32 if n < 2**31 else np.int64)
@@ -80,11 +101,9 @@ class Ranking:
             p = self._one_each("weights", dist.values)[self.order] / dist.values.max()
             p = self._to_shares(p) if dist.within_class else p
         else:
-            sizes = np.diff(self._bounds)
-            curves = {size: project(dist, size) for size in set(sizes)}
-            p = np.concatenate(
-                [curves[size] * share for size, share in zip(sizes, self._shares, strict=True)]
-            )
+            sizes = np.diff(self._bounds).tolist()
+            curves = {size: project(dist, size) * (1 if self._equal else size) for size in set(sizes)}
+            p = np.concatenate([curves[size] for size in sizes])
         if self._weights is not None:
             p *= self._weights / self._weights.max()
             if not p.any():
@@ -92,7 +111,8 @@ class Ranking:
                     "The loader's own weights are zero for every example that the schedule wants"
                 )
         p = self._to_shares(p) if self._equal else p
-        return p / p.sum()
+        p /= p.sum()
+        return p
 
     def _to_shares(self, p: np.ndarray) -> np.ndarray:
         totals = np.add.reduceat(p, self._bounds[:-1])
@@ -131,8 +151,7 @@ class Ranking:
             counts = draw_counts(p, n, rng)
         grouped = np.repeat(self.order, counts).astype(np.int64)
         ends = np.cumsum(np.add.reduceat(counts, self._bounds[:-1]))
-        for group in np.split(grouped, ends[:-1]):
-            rng.shuffle(group)
+        shuffle(grouped, rng, ends.tolist())
         return _deal(grouped, batch_size, rng) if len(ends) > 1 else grouped
 
 # %% ../nbs/api/ranking.ipynb #af87f28a

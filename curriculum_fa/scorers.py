@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['transfer_scores', 'teacher_scores', 'show_examples']
 
-# %% ../nbs/api/scorers.ipynb #f6694e2b
-import time
+# %% ../nbs/api/scorers.ipynb #186d43dd
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +15,7 @@ from scipy.special import logsumexp, softmax
 from torch import nn
 
 from .checks import name_some
-from .features import check_classifier, feature_scores, scores_from_probabilities
+from .features import check_classifier, feature_scores, scorer, scores_from_probabilities
 from .items import as_items
 from .loader import Source
 from .losses import as_logits
@@ -27,27 +26,34 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # %% ../nbs/api/scorers.ipynb #f795dea9
+_TEACHER, _SIZE = "resnet18.a1_in1k", 160
+
+
+@scorer
 def transfer_scores(
     dls: Any,
-    teacher: str | nn.Module | Learner = "resnet18.a1_in1k",
+    teacher: str | nn.Module | Learner | None = None,  # By default, ResNet-18 at 160 pixels
     classifier: Any = "ridge",  # Or "linear_svm", "rbf_svm", or a scikit-learn estimator
-    size: int | None = None,  # Of the images that the teacher sees; by default, the size it was trained on
+    size: int | None = None,  # Of the images that the teacher sees; one that you name defaults to its own
     stats: Stats | None = None,  # Its mean and standard deviation, if it does not record them
     folds: int | None = 5,  # As in `feature_scores`
     seed: int = 0,
+    cache: bool = True,  # Keep the features on disk, and reuse them for the same inputs and teacher
 ) -> Scores:
     "Score each example by how well the others predict it, from a frozen teacher's features."
-    began = time.perf_counter()
     check_classifier(classifier, folds)
     source = source_of(dls)
-    features, targets = Teacher(teacher, size, stats).read(source, features=True)
+    if teacher is None:
+        teacher, size = _TEACHER, _SIZE if size is None else size
+    frozen = Teacher(teacher, size, stats)
+    features, targets = frozen.read(source, features=True, cache=cache)
     labels = targets if source.labels is None else source.labels
     if labels is None:
         raise ValueError("These examples have no targets, so none is harder to predict than another")
     scores = feature_scores(features, labels, classifier, folds, source.labels is None, source.items, seed)
     if scores.classes is not None and source.classes is not None:
         scores.classes = as_items(source.classes)[scores.classes]
-    scores.seconds = time.perf_counter() - began
+    scores.seconds = frozen.spared  # So that a cache does not flatter a method in `compare`
     return scores
 
 # %% ../nbs/api/scorers.ipynb #a1aed629
@@ -66,6 +72,7 @@ def _columns(source: Source, teacher: Teacher, mapping: Mapping | None, count: i
     ]
 
 
+@scorer
 def teacher_scores(
     dls: Any,
     teacher: str | nn.Module | Learner,
@@ -74,7 +81,6 @@ def teacher_scores(
     stats: Stats | None = None,
 ) -> Scores:
     "Score each example by the probability that the teacher gives to its label."
-    began = time.perf_counter()
     source = source_of(dls)
     if source.labels is None:
         raise ValueError("teacher_scores needs one class for each example. Use transfer_scores.")
@@ -103,10 +109,8 @@ def teacher_scores(
 
     by_class(frozen.read(source, features=False, limit=2)[0])  # Fail now, not after the whole pass
     probabilities = softmax(by_class(frozen.read(source, features=False)[0]).astype(float), axis=1)
-    details = {"items": source.items, "classes": source.classes or range(count)}
-    return scores_from_probabilities(
-        probabilities, source.labels, **details, seconds=time.perf_counter() - began
-    )
+    chunks = [(np.arange(source.n), probabilities)]
+    return scores_from_probabilities(chunks, source.labels, source.classes or range(count), source.items)
 
 # %% ../nbs/api/scorers.ipynb #bcb983f3
 def show_examples(dls: Any, scores: Scores, n: int = 8) -> "Figure":

@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = ['self_taught_scores', 'out_of_fold_scores']
 
-# %% ../nbs/api/students.ipynb #9e4fe558
+# %% ../nbs/api/students.ipynb #75ee2c6b
 import copy
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -24,6 +23,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from .callback import SamplingCallback
 from .checks import check_whole
 from .distributions import Weights
+from .features import scorer
 from .losses import Seen, judge, scores_of, survey, training_source
 from .pacing import Curriculum, MovingNormal, Vanilla
 from .scores import Scores
@@ -59,6 +59,7 @@ def _train_and_look(learn: Learner, cb: SamplingCallback, indices: np.ndarray, e
     return look(indices)
 
 # %% ../nbs/api/students.ipynb #4d0c6ed2
+@scorer
 def self_taught_scores(
     learn: Learner,
     epochs: int = 3,
@@ -67,25 +68,24 @@ def self_taught_scores(
     curriculum: Callable[[Scores], SamplingCallback] = MovingNormal,  # For the rounds after the first
 ) -> Scores:
     "Score each example by the loss of a briefly trained copy of `learn`."
-    began = time.perf_counter()
     check_whole("epochs", epochs)
     check_whole("rounds", rounds)
-    source, scores = training_source(learn), None
-    for _ in range(rounds):
-        cb = Vanilla() if scores is None else curriculum(scores)
-        scores = scores_of(
-            source, *judge(_train_and_look(learn, cb, np.arange(source.n), epochs, lr), source)
-        )
-    assert scores is not None
-    scores.seconds = time.perf_counter() - began
+    source = training_source(learn)
+
+    def taught(cb: SamplingCallback) -> Scores:
+        return scores_of(source, *judge(_train_and_look(learn, cb, np.arange(source.n), epochs, lr), source))
+
+    scores = taught(Vanilla())
+    for _ in range(rounds - 1):
+        scores = taught(curriculum(scores))
     return scores
 
 # %% ../nbs/api/students.ipynb #dc5da27a
+@scorer
 def out_of_fold_scores(
     learn: Learner, epochs: int = 3, folds: int = 3, lr: Any = None, seed: int = 0
 ) -> Scores:
     "Score each example by the loss of a copy of `learn` that was trained on the other folds."
-    began = time.perf_counter()
     check_whole("epochs", epochs)
     check_whole("folds", folds, 2)
     source, parts = training_source(learn), []
@@ -95,6 +95,4 @@ def out_of_fold_scores(
         weights[held_out] = 0
         cb = Curriculum(np.zeros(source.n), Weights(weights), seed=seed)
         parts.append(_train_and_look(learn, cb, held_out, epochs, lr))
-    scores = scores_of(source, *judge(Seen.joined(parts), source))
-    scores.seconds = time.perf_counter() - began
-    return scores
+    return scores_of(source, *judge(Seen.joined(parts), source))
