@@ -28,16 +28,25 @@ def is_tabular(dataset: Any) -> bool:
     return any(kind.__name__ == "Tabular" for kind in type(dataset).__mro__)
 
 
-def items_of(dataset: Any) -> np.ndarray | None:
-    "The path or row label of each example, if they have one."
+def _row_labels(dataset: Any, table: pd.DataFrame, key: str | None) -> np.ndarray:
+    inputs = dataset.x_names if is_tabular(dataset) else []  # Their values have been recoded
+    named = {table.index.name: table.index} | {name: table[name] for name in table if name not in inputs}
+    for name, values in named.items() if key else ():
+        if str(name).casefold() == str(key).casefold():
+            return as_items(as_items(values).astype(str))  # As text: these are names, and count nothing
+    return as_items(table.index)
+
+
+def items_of(dataset: Any, key: str | None = None) -> np.ndarray | None:
+    "The path or row label of each example, if they have one. A table goes by its column `key`, if it has it."
     if isinstance(dataset, Subset):
-        parent, places = items_of(dataset.dataset), as_array(dataset.indices)
+        parent, places = items_of(dataset.dataset, key), as_array(dataset.indices)
         return places.astype(np.int64) if parent is None else parent[places]
     # `imgs` is where torchvision's ImageFolder keeps its paths.
     folder = hasattr(dataset, "class_to_idx") and hasattr(dataset, "imgs")
     items: Any = [path for path, _ in dataset.imgs] if folder else getattr(dataset, "items", None)
     if isinstance(items, pd.DataFrame | pd.Series):
-        return as_items(items.index)
+        return _row_labels(dataset, pd.DataFrame(items), key)
     if not hasattr(items, "__len__") or len(items) != len(dataset):
         return None
     # `from_lists` pairs each path with its label. A long string is a document, not a name.

@@ -5,7 +5,9 @@
 # %% auto #0
 __all__ = ['as_items', 'locate']
 
-# %% ../nbs/api/items.ipynb #61009249
+# %% ../nbs/api/items.ipynb #a0c07d42
+import os
+import re
 import unicodedata
 from collections import Counter
 from typing import Any
@@ -41,6 +43,23 @@ def _endings(paths: list[str], known: set[str]) -> list[str]:
     return [cut(path) for path in paths]
 
 
+def _portable(paths: list[str]) -> list[str]:
+    "`paths` less the way to their common folder, if they are absolute and it is no longer there."
+    root = os.path.commonprefix(paths).rpartition("/")[0]
+    if not re.match(r"([A-Za-z]:)?/", root) or os.path.exists(root):
+        return paths
+    # In train/images, the inner name alone would fit test/images too.
+    part = r"(?<![a-z])(?:train|test|val)(?:ing|id|idation)?(?![a-z])"
+    kept = re.search(rf"/([^/]*{part}[^/]*(?:/[^/]*){{0,2}}|[^/]*)$", root, re.IGNORECASE)
+    return [path[kept.start(1) :] for path in paths] if kept else paths
+
+
+def _may_count_from_one(rows: np.ndarray, held: pd.Index) -> bool:
+    "Would `held` also have every one of `rows` if it began counting at 1, and they at 0?"
+    numbers = pd.to_numeric(held, errors="coerce")
+    return bool(numbers.min() > 0 and pd.Index(rows + 1).isin(numbers).all())
+
+
 def locate(wanted: np.ndarray, held: np.ndarray) -> np.ndarray:
     "Where each of the `wanted` items is among the `held` ones."
     if np.array_equal(wanted, held):
@@ -49,7 +68,7 @@ def locate(wanted: np.ndarray, held: np.ndarray) -> np.ndarray:
     held_keys: Any = held
     if object in (wanted.dtype, held.dtype):
         whole = _keys(wanted)
-        held_keys = _endings(_keys(held), set(whole))
+        held_keys = _endings(_portable(_keys(held)), set(whole))
         wanted_keys = _endings(whole, set(held_keys))
         owners = Counter(dict(zip(whole, wanted_keys, strict=True)).values())
         if shared := [key for key, count in owners.items() if count > 1]:
@@ -66,5 +85,10 @@ def locate(wanted: np.ndarray, held: np.ndarray) -> np.ndarray:
             f"The {len(held)} scores lack {missing.sum()} of the {len(wanted)} examples: "
             f"{name_some(wanted[missing], 3)}. The scores are for items such as {name_some(held[:2])}. "
             "Score this training set or the whole data set. A table's rows go by its index."
+        )
+    if wanted.dtype != object and _may_count_from_one(wanted, index):
+        raise ValueError(
+            "The scores' numbers fit the table's index, but may count its rows from 1. Give the table a "
+            "column of the same name as theirs, subtract 1 from them, or score the training rows alone."
         )
     return np.flatnonzero(needed)[found]

@@ -5,79 +5,67 @@
 # %% auto #0
 __all__ = ['read_folder']
 
-# %% ../../nbs/api/experiment/folders.ipynb #733141ae
+# %% ../../nbs/api/experiment/folders.ipynb #5fd73cd6
 import hashlib
-import re
 import unicodedata
 import warnings
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 from tqdm.auto import tqdm
 
-from .labelled import Examples
+from .labelled import Examples, check_size, part_named
+from ..files import is_visible
 
 # %% ../../nbs/api/experiment/folders.ipynb #c0aa8c63
-_PARTS = {"train": "train", "training": "train", "test": "test", "testing": "test"}
-_PARTS |= dict.fromkeys(["valid", "val", "validation", "dev"], "valid")
-_ENDINGS = {
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".png",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".avif",
-    ".ppm",
-    ".pgm",
-    ".heic",
-}
+_ENDINGS = tuple(".jpg .jpeg .jfif .png .bmp .gif .tif .tiff .webp .avif .ppm .pgm .heic".split())  # noqa: SIM905
 
 
-def _image_files(folder: Path) -> list[Path]:
-    "The images under `folder` at any depth, apart from hidden ones."
-    files = []
-    for path in sorted(folder.iterdir()):
-        if not path.name.startswith((".", "__MACOSX")):
-            files += (
-                _image_files(path) if path.is_dir() else [path] if path.suffix.lower() in _ENDINGS else []
-            )
-    return files
+def _image_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    "The images under `folder` at any depth, apart from hidden ones. Links are followed, unless they loop."
+    real = folder.resolve()
+    if not any(outer.is_relative_to(real) for outer in above):
+        for path in filter(is_visible, sorted(folder.iterdir())):
+            if path.is_dir():
+                yield from _image_files(path, (*above, real))
+            elif path.suffix.lower() in _ENDINGS:
+                yield path
 
 
-def _read_image(file: Path, size: int | None) -> np.ndarray | None:
-    "The pixels of `file`, or None if it is broken."
+def _pixels(file: IO[bytes], size: int | None) -> np.ndarray:
+    with Image.open(file) as opened:
+        opened.draft("RGB", (size, size) if size else None)  # JPEG can decode straight to a smaller size.
+        image = ImageOps.exif_transpose(opened)
+        if image.mode.startswith("I"):  # Pillow would clip 16-bit values to white.
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        image = image.convert("RGB")
+        return np.asarray(ImageOps.fit(image, (size, size)) if size else image)
+
+
+def _read_image(path: Path, size: int | None) -> tuple[np.ndarray | None, str]:
+    "The pixels of `path` and a digest of the file; or None, and what is wrong with it."
     try:
-        with Image.open(file) as opened:
-            opened.draft("RGB", (size, size) if size else None)  # JPEG can decode straight to a smaller size.
-            image = ImageOps.exif_transpose(opened)
-            if image.mode.startswith("I"):  # Pillow would clip 16-bit values to white.
-                image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-            if image.has_transparency_data:
-                image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-            image = image.convert("RGB")
-            return np.asarray(ImageOps.fit(image, (size, size)) if size else image)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        return None
-
-
-def _part(name: str) -> str | None:
-    "The part that a folder's name, such as 'seg_train' or 'Test set', stands for."
-    if "_" in name:
-        return next(filter(None, map(_part, name.split("_"))), None)
-    return _PARTS.get(re.sub(r"(?:data|set|images|[\W\d])+$", "", name.lower()))
+        with path.open("rb") as file:
+            pixels = _pixels(file, size)
+            file.seek(0)
+            return pixels, hashlib.file_digest(file, "sha256").hexdigest()
+    except UnidentifiedImageError:
+        return None, "no image, or in a format such as HEIC that must be converted to JPEG or PNG"
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        return None, str(error)
 
 
 def _places(folder: Path, files: list[Path]) -> dict[Path, tuple[str, str]]:
     "The part and the class of each of `files` that has them."
     paths = {file: path for file in files if (path := file.relative_to(folder).parts[:-1])}
-    tops = {path[0]: _part(path[0]) for path in paths.values()}
+    tops = {path[0]: part_named(path[0]) for path in paths.values()}
     if len(tops) == 1 and any(len(path) > 1 for path in paths.values()):
         return _places(folder / tops.popitem()[0], list(paths))  # Such as the outer folder of an archive.
     # An archive of one part may unpack to train/train/CLASS.
@@ -105,7 +93,7 @@ def _places(folder: Path, files: list[Path]) -> dict[Path, tuple[str, str]]:
 
 def read_folder(folder: Path, size: int | None = None, max_size: int = 64) -> Examples:
     "Images in `folder`/CLASS, or in `folder`/PART/CLASS for parts such as train, valid and test."
-    files = _image_files(folder)
+    files = list(_image_files(folder))
     paths = _places(folder, files)
     if stray := [file for file in files if file not in paths]:
         warnings.warn(
@@ -114,17 +102,19 @@ def read_folder(folder: Path, size: int | None = None, max_size: int = 64) -> Ex
 
     files = list(paths)
     if size is None:
-        sample = [_read_image(file, None) for file in files[:: len(files) // 15 + 1]]
+        sample = (_read_image(file, None)[0] for file in files[:: len(files) // 15 + 1])
         typical = np.median([min(image.shape[:2]) for image in sample if image is not None] or [1])
         size = int(min(typical, max_size, (2e9 / 3 / len(files)) ** 0.5))
-    x, broken = np.empty((len(files), size, size, 3), np.uint8), []
+    check_size(len(files) * size**2 * 3, "lower --size")
+    x, contents, broken = np.empty((len(files), size, size, 3), np.uint8), [], []
     with ThreadPoolExecutor() as pool:
         images = pool.map(partial(_read_image, size=size), files)
-        for index, image in enumerate(tqdm(images, "Reading", len(files), delay=2, unit="image")):
+        for index, (image, text) in enumerate(tqdm(images, "Reading", len(files), delay=2, unit="image")):
             if image is None:
-                broken.append(str(files[index]))
+                broken.append(f"{files[index]}: {text}")
             else:
                 x[index] = image
+                contents.append(text)
     if broken:
         raise ValueError(
             f"Mend or remove the {len(broken)} images that cannot be read:\n" + "\n".join(broken[:50])
@@ -132,6 +122,5 @@ def read_folder(folder: Path, size: int | None = None, max_size: int = 64) -> Ex
     # macOS may store an accent apart from its letter.
     labels = [unicodedata.normalize("NFC", label) for _, label in paths.values()]
     parts = [part for part, _ in paths.values()]
-    # By the files, since different images may shrink to the same pixels.
-    contents = [hashlib.sha256(file.read_bytes()).hexdigest() for file in files]
-    return Examples(x, np.array(labels), np.array(files, dtype=str), np.array(parts), np.array(contents))
+    items = np.array(files, dtype=str)
+    return Examples(x, np.array(labels), items, np.array(parts), np.array(contents), detailed=True)

@@ -13,8 +13,9 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from .figures import save_figure
 from .results import Comparison
-from ..files import atomic_path, write_csv
+from ..files import write_csv
 
 # %% ../../nbs/api/experiment/report.ipynb #4f1501d1
 @dataclass(repr=False)
@@ -39,7 +40,6 @@ class Report:
     def save(self, folder: str | Path) -> None:
         "Write `results.csv` and `results.png`, and a folder for each comparison."
         write_csv(self.table, Path(folder, "results.csv"))
-        with atomic_path(Path(folder, "results.png")) as path:
-            self.figure.savefig(path, dpi=90)
+        save_figure(self.figure, Path(folder, "results.png"), dpi=90)
         for name, comparison in self.comparisons.items():
             comparison.save(Path(folder, name))

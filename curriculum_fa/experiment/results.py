@@ -18,9 +18,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .figures import Styles, draw_bars, draw_curves
+from ..checks import check_choice
+from .figures import Styles, draw_bars, draw_curves, save_figure
 from .statistics import holm, mean_and_error, p_value
-from ..files import atomic_path, write_csv
+from ..files import write_csv
 
 # %% ../../nbs/api/experiment/results.ipynb #d969e3ee
 def is_higher_better(metric: str) -> bool:
@@ -235,8 +236,7 @@ class Comparison:
 
     def plot_curves(self, x: str = "updates", ax: Axes | None = None) -> Axes:
         "The validation metric against `x` (updates, passes, seconds or epoch), ± one standard error."
-        if x not in [*SPENT, "epoch"]:
-            raise ValueError(f"x must be one of {', '.join(SPENT)} or epoch, not {x!r}")
+        check_choice("x", x, [*SPENT, "epoch"])
         return draw_curves(ax or plt.subplots()[1], self.curves(), x, self.metric, self._styles())
 
     def plot_bars(self, ax: Axes | None = None) -> Axes:
@@ -255,8 +255,7 @@ class Comparison:
 
     def save(self, folder: str | Path) -> None:
         "Write `results.csv`, `runs.csv`, `curves.csv` and `results.png`; after `tune`, `trials.csv` too."
-        folder = Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
+        folder = Path(folder).expanduser()
         frames = {
             "results": self.table().reset_index(),
             "runs": self.to_frame(),
@@ -268,5 +267,4 @@ class Comparison:
                 (folder / f"{name}.csv").unlink(missing_ok=True)
             else:
                 write_csv(frame, folder / f"{name}.csv")
-        with atomic_path(folder / "results.png") as path:
-            self.plot().savefig(path, format="png", dpi=100)
+        save_figure(self.plot(), folder / "results.png")
