@@ -879,8 +879,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                      'curriculum_fa.files.open_archive': ('api/files.html#open_archive', 'curriculum_fa/files.py'),
                                      'curriculum_fa.files.open_text': ('api/files.html#open_text', 'curriculum_fa/files.py'),
                                      'curriculum_fa.files.read_lines': ('api/files.html#read_lines', 'curriculum_fa/files.py'),
-                                     'curriculum_fa.files.read_table': ('api/files.html#read_table', 'curriculum_fa/files.py'),
-                                     'curriculum_fa.files.to_numbers': ('api/files.html#to_numbers', 'curriculum_fa/files.py'),
                                      'curriculum_fa.files.visible_files': ('api/files.html#visible_files', 'curriculum_fa/files.py'),
                                      'curriculum_fa.files.write_csv': ('api/files.html#write_csv', 'curriculum_fa/files.py')},
             'curriculum_fa.items': { 'curriculum_fa.items._endings': ('api/items.html#_endings', 'curriculum_fa/items.py'),

@@ -28,7 +28,7 @@ from curriculum_fa.corrupt import (
     spoil_inputs,
     spoil_labels,
 )
-from .examples import items_of
+from .examples import is_tabular, items_of
 from .loader import Source
 from .losses import plain_pass
 
@@ -194,7 +194,7 @@ def corrupt_dls(
     spoilt: Any
     if isinstance(dataset, ArrayDataset):
         spoilt = _arrays(dataset, damage)
-    elif hasattr(dataset, "cont_names"):  # Tabular; importing its class would change options of pandas
+    elif is_tabular(dataset):
         spoilt = _table(dataset, damage)
     else:
         spoilt = _pipelines(dataset, damage) if isinstance(dataset, Datasets) else _Wrapped(source, damage)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FORMULA', 'MAX_TEXT_BYTES', 'atomic_path', 'write_csv', 'open_text', 'read_lines', 'is_visible', 'visible_files',
-           'open_archive', 'check_version', 'read_table', 'to_numbers']
+           'open_archive', 'check_version']
 
 # %% ../nbs/api/files.ipynb #a2ad8ac1
 import gzip
@@ -41,7 +41,7 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
         partial.replace(target)
     except OSError as error:
         if error.errno:  # A full disk names no file, and other errors name the temporary one
-            error.filename, error.filename2 = str(path), None
+            raise OSError(error.errno, error.strerror, str(path)) from error
         raise
     finally:
         partial.unlink(missing_ok=True)
@@ -134,17 +134,3 @@ def check_version(path: str | Path, found: int, known: int) -> None:
     "Refuse a file from a later release."
     if found > known:
         raise _Newer(f"{path} has format {found}, and this release reads {known}: upgrade curriculum-fa")
-
-# %% ../nbs/api/files.ipynb #1b8015a9
-def read_table(path: Path, columns: list[str]) -> pd.DataFrame:
-    "Moved to `table_files`."
-    from curriculum_fa import table_files
-
-    return table_files.read_table(path, columns)
-
-
-def to_numbers(column: pd.Series) -> np.ndarray:
-    "Moved to `table_files`."
-    from curriculum_fa import table_files
-
-    return table_files.to_numbers(column)

@@ -28,7 +28,7 @@ SCORES = Scores(np.sqrt(np.arange(100)), items=[f"{number}.png" for number in ra
 def test_a_full_disk_leaves_the_earlier_file(tmp_path, name):
     saved, path = KComponentModel.load(MODEL) if "model" in name else SCORES, tmp_path / name
     path.write_text("earlier")
-    with pytest.raises(OSError, match=f"too large: .*{name}"), full_disk():
+    with pytest.raises(OSError, match=f"too large: .*{name}'$"), full_disk():
         saved.save(path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
 

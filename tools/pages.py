@@ -33,7 +33,7 @@ def run(slow: bool) -> None:
     if not nbglob(COPY / "nbs"):
         sys.exit("No notebooks were found, and nbdev-test would call that a success.")
     # There is a process for each core, so more threads would only contend.
-    env = {**os.environ, "OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}
+    env = {**os.environ, "OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1", "CURRICULUM_FA_CACHE": "off"}
     if subprocess.run(["nbdev-test", "--save", "--flags", "slow" * slow], cwd=COPY, env=env).returncode:
         sys.exit("A notebook failed.")
 
