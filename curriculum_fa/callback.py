@@ -222,55 +222,56 @@ class SamplingCallback(Callback):
     def _begin(self) -> None:
         learn, resumed_at = self.learn, start_epoch(self.learn)
         self.source = training_source(learn)
-        previous = self.state_dict() if self._learner == _NAMES.setdefault(learn, uuid4()) else None
-        loaded, self._loaded = self._loaded, None
-        if resumed_at:
-            state = loaded or stowed(learn.opt)
-            state = state if self._resumes(state, resumed_at) else None
-            self._fit = max(self._fit, 0)
-        else:
-            state = loaded or previous or stowed(learn.opt)
-            # A fit that would overrun `total_epochs` is the start of a new run.
-            continues = (
-                state and self._is_own(state) and state["done"] + learn.n_epoch <= (self.total_epochs or 0)
-            )
-            state = state if continues else None
-            last = state or previous
-            self._fit = last["fit"] + 1 if last else 0
-        fit = self._fit
-
+        returning = self._learner == _NAMES.setdefault(learn, uuid4())
+        state = self._state_to_resume(resumed_at) if resumed_at else self._state_to_span(returning)
+        self._loaded = None
         if state:
             self._seed = state["seed"]
-        elif self.seed is not None or not (resumed_at and previous):
+        elif self.seed is not None or not (resumed_at and returning):
             seed = int(torch.randint(2**62, ())) if self.seed is None else int(self.seed)
             self._seed = self.source.ranks.gather(seed)[0]
+        # The fit's number keeps a second fit from repeating the first one's draws.
+        self._fit = max(self._fit, 0) if resumed_at else self._fit + 1 if returning else 0
         self._offset = self._done = 0
         self._reset(self.source.n)
         self.prepare()
         if state:
-            values = unpack(state)
-            for name in (*self._SAVED, *self.saved):
-                setattr(self, name, values[name.lstrip("_")])
-            self.backward_passes = int(self._counts.sum())
-            if not resumed_at:
-                self._fit, self._offset = fit, self._done
+            self._take_up(state, next_fit=not resumed_at)
         self._fitting, self._learner = True, _NAMES[learn]
+
+    def _take_up(self, state: dict[str, Any], next_fit: bool) -> None:
+        values = unpack(state)
+        for name in (*self._SAVED, *self.saved):
+            if name.lstrip("_") in values:  # One that is newer than the state stays as `prepare` left it
+                setattr(self, name, values[name.lstrip("_")])
+        self.backward_passes = int(self._counts.sum())
+        if next_fit:
+            self._fit, self._offset = self._fit + 1, self._done
 
     def _is_own(self, state: dict[str, Any]) -> bool:
         same = (state["method"], len(state["counts"])) == (type(self).__name__, self.source.n)
         return same and state["total_epochs"] == self.total_epochs and self.seed in (None, state["seed"])
 
-    def _resumes(self, state: dict[str, Any] | None, epoch: int) -> bool:
-        "Whether `state` is this callback's, from just before `epoch`."
+    def _state_to_span(self, returning: bool) -> dict[str, Any] | None:
+        "The state of a run that this fit goes on with. One that would overrun `total_epochs` starts anew."
+        if self.total_epochs is None:
+            return None
+        state = self._loaded or (self.state_dict() if returning else stowed(self.learn.opt))
+        fits = state and self._is_own(state) and state["done"] + self.learn.n_epoch <= self.total_epochs
+        return state if fits else None
+
+    def _state_to_resume(self, epoch: int) -> dict[str, Any] | None:
+        "This callback's state from just before `epoch`."
+        state = self._loaded or stowed(self.learn.opt)
         if state and self._is_own(state) and state["done"] - state["offset"] == epoch:
-            return True
+            return state
         if self.saved:
             warnings.warn(
                 f"{type(self).__name__} found no state from before epoch {epoch}, and starts afresh. "
                 "It travels with the optimizer: use learn.save, or SaveModelCallback(with_opt=True).",
                 stacklevel=2,
             )
-        return False
+        return None
 
     # State
 

@@ -25,7 +25,8 @@ class Waiting:
 
     def __init__(self, source: Source, indices: np.ndarray | None = None) -> None:
         self.source, self.indices = source, np.zeros(0, dtype=np.int64) if indices is None else indices
-        self._tensors: list[Tensor] | None = None
+        self._tensors: list[Tensor] = []  # Of all but the first `_bare` examples
+        self._bare = len(self)
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -34,26 +35,29 @@ class Waiting:
         "Add the examples of `batch` for which `keep` is true."
         if not keep.any():
             return
-        held, self._tensors = self._tensors, None
-        whole = all(isinstance(part, Tensor) and len(part) == len(indices) for part in batch)
-        if whole and self.source.ranks.world_size == 1:
-            new = [part[torch.from_numpy(keep)] for part in batch]
-            if not len(self):
-                self._tensors = new
-            elif held and [part.shape[1:] for part in held] == [part.shape[1:] for part in new]:
-                self._tensors = [torch.cat(pair) for pair in zip(held, new, strict=True)]
+        before, held = len(self), self._tensors
         self.indices = np.concatenate([self.indices, indices[keep]])
+        whole = all(isinstance(part, Tensor) and len(part) == len(indices) for part in batch)
+        if not whole or self.source.ranks.world_size > 1:
+            self._tensors, self._bare = [], len(self)
+            return
+        new = [part[torch.from_numpy(keep)] for part in batch]
+        if [part.shape[1:] for part in held] == [part.shape[1:] for part in new]:
+            self._tensors = [torch.cat(pair) for pair in zip(held, new, strict=True)]
+        else:
+            self._tensors, self._bare = new, before
 
     def batch(self, places: np.ndarray) -> Batch:
         "This process's part of a batch of the examples at `places`."
-        if self._tensors is None:
+        if places.min() < self._bare:
             return self.source.batch(self.source.ranks.part(self.indices[places]))
-        return self.indices[places], tuple(part[torch.from_numpy(places)] for part in self._tensors)
+        rows = torch.from_numpy(places - self._bare)
+        return self.indices[places], tuple(part[rows] for part in self._tensors)
 
     def drop(self, count: int) -> None:
         "Forget the `count` that have waited longest."
-        self.indices = self.indices[count:]
-        self._tensors = self._tensors and [part[count:] for part in self._tensors]
+        self._tensors = [part[max(0, count - self._bare) :] for part in self._tensors]
+        self.indices, self._bare = self.indices[count:], max(0, self._bare - count)
 
 # %% ../nbs/api/candidates.ipynb #4a6d5f21
 @dataclass(eq=False, repr=False)

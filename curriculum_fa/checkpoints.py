@@ -27,6 +27,8 @@ def pack(values: dict[str, Any]) -> dict[str, Any]:
 
 def unpack(state: dict[str, Any]) -> dict[str, Any]:
     "The values that `pack` was given."
+    if "version" not in state:
+        raise ValueError("This is not a curriculum's state. Pass what the callback's state_dict() gave.")
     if state["version"] > _VERSION:
         raise ValueError(
             f"This curriculum state has format {state['version']}; upgrade curriculum-fa to read it"

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.special import softmax
 
 from .losses import Seen, scores_of
 from .recorder import LossCallback
@@ -51,7 +50,7 @@ class TrainingDynamics(LossCallback):
             rivals = seen.logits.copy()
             rivals[own] = -np.inf
             self._now[1, seen.indices] = seen.logits[own] - rivals.max(1)
-            self._now[2, seen.indices] = softmax(seen.logits, axis=1)[own]
+            self._now[2, seen.indices] = seen.confidence(self.source.labels)
             self._classified = True
 
     def end_epoch(self) -> None:

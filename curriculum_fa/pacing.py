@@ -7,7 +7,9 @@ __all__ = ['SelfPaced', 'Pacing', 'Curriculum', 'Vanilla', 'StandardCurriculum',
            'ExpandingNormal', 'MovingBackout', 'MovingThenUniform', 'GeneralNormal', 'HardnessSampling',
            'HardnessSplit']
 
-# %% ../nbs/api/pacing.ipynb #2bae1a6e
+# %% ../nbs/api/pacing.ipynb #5aceb483
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any
@@ -18,8 +20,10 @@ from numpy.typing import ArrayLike
 from .callback import SamplingCallback
 from .checks import check_number, check_whole
 from .distributions import Distribution, Normal, Uniform, Weights
-from .losses import as_hardest, judge, survey
+from .loader import Batch
+from .losses import Seen, as_hardest
 from .ranking import Ranking
+from .recorder import LossRecorder
 from .schedules import Backout, Bell, Fixed, Growing, Moving, Schedule, ThenUniform, as_schedule
 from .scores import Scores, as_scores
 
@@ -27,6 +31,11 @@ from .scores import Scores, as_scores
 @dataclass(frozen=True)
 class SelfPaced:
     "Stands in for scores: rank by the student's own loss, afresh each epoch."
+
+    refresh: float = 1.0  # The share of the examples that an epoch may look at without training
+
+    def __post_init__(self) -> None:
+        check_number("refresh", self.refresh, 0, 1, "[]")
 
 # %% ../nbs/api/pacing.ipynb #6cb5d4d4
 @dataclass(eq=False, repr=False)
@@ -42,6 +51,11 @@ class Pacing(SamplingCallback):
         elif self.scores is None and not isinstance(self, Vanilla):
             raise ValueError(f"{type(self).__name__} needs scores; SelfPaced() makes its own")
         self.schedule = self.make_schedule()
+        self._records = isinstance(self.scores, SelfPaced) and self.scores.refresh < 1
+        if self._records:
+            self.saved = (*self.saved, "_losses", "_confidence", "_seen_in")  # type: ignore[misc]
+        elif type(self).after_loss is Pacing.after_loss:
+            self._events.remove("after_loss")
 
     def make_schedule(self) -> Schedule:
         "The schedule that this callback's settings describe."
@@ -60,17 +74,41 @@ class Pacing(SamplingCallback):
             self.use(self.source.align(self.scores))
         else:
             super().prepare()
+        if isinstance(self.scores, SelfPaced):
+            n, self._recorder = self.source.n, LossRecorder(self, self._observe)
+            self._losses, self._seen_in = np.full(n, np.nan, dtype=np.float32), np.full(n, -1, dtype=np.int32)
+            self._confidence: np.ndarray | None = None
 
     def distribution(self, pos: float) -> Distribution | Weights:
         return self.schedule(pos)
 
+    def _observe(self, seen: Seen) -> None:
+        self._losses[seen.indices], self._seen_in[seen.indices] = seen.losses, self.run_epoch
+        if seen.logits is not None and self.source.labels is not None:
+            if self._confidence is None:
+                self._confidence = np.zeros(self.source.n, dtype=np.float32)
+            self._confidence[seen.indices] = seen.confidence(self.source.labels)
+
     def draw(self) -> np.ndarray:
         if isinstance(self.scores, SelfPaced):
-            seen = survey(self.learn, self.source, np.arange(self.source.n), self._loss_func)
-            self.scoring_passes += len(seen.indices)
-            losses, confidence = judge(seen, self.source)
-            self.use(Scores(as_hardest(losses), confidence))
+            wanted = np.arange(self.source.n)
+            if self._records and self._seen_in.max() >= 0:
+                stalest = Ranking(self._seen_in, seed=self.rng).order
+                wanted = stalest[: math.ceil(self.scores.refresh * self.source.n)]
+            self._recorder.refresh(wanted)
+            self.use(Scores(as_hardest(self._losses), self._confidence))
         return super().draw()
+
+    def feed(self, indices: np.ndarray) -> Iterator[Batch]:
+        return self._recorder.feed(indices) if self._records else super().feed(indices)
+
+    def after_loss(self) -> None:
+        if self._records and self._training:
+            self._recorder.after_loss()
+
+    def end_epoch(self) -> None:
+        if self._records:
+            self._recorder.flush()
 
     def profile(self, pos: float) -> np.ndarray:
         rates = super().profile(pos)

@@ -15,6 +15,7 @@ from scipy.special import logsumexp, softmax
 from torch import nn
 
 from .checks import name_some
+from .examples import is_tabular
 from .features import check_classifier, feature_scores, scorer, scores_from_probabilities
 from .items import as_items
 from .loader import Source
@@ -116,4 +117,6 @@ def teacher_scores(
 def show_examples(dls: Any, scores: Scores, n: int = 8) -> "Figure":
     "The `n` easiest and `n` hardest images of the training set."
     source = source_of(dls)
+    if is_tabular(source.dataset):
+        raise ValueError("A table has no images to show. scores.to_frame() lists its rows by item.")
     return source.align(scores).show(source.dataset, n)

@@ -72,6 +72,7 @@ METHODS = {
         lambda pos, rank, confidence: np.where(rank <= 0.26, 1 - confidence, confidence),
     ),
     "SelfPaced": Method(without_scores(cfa.MovingNormal, cfa.SelfPaced()), needs_losses=True),
+    "SelfPaced-recorded": Method(without_scores(cfa.MovingNormal, cfa.SelfPaced(0.2)), needs_losses=True),
     "TrainingDynamics": Method(
         without_scores(cfa.TrainingDynamics), lambda pos, rank, _: np.ones(len(rank)), needs_losses=True
     ),
