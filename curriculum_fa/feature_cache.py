@@ -16,13 +16,12 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
-from zipfile import BadZipFile
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .files import atomic_path
+from .files import atomic_path, open_archive
 
 # %% ../nbs/api/feature_cache.ipynb #97849420
 _LIBRARIES = ("torch", "torchvision", "timm", "fastai")
@@ -83,9 +82,9 @@ class FeatureCache:
         "`compute(inputs)`, from the disk if it is there."
         path = self.folder / f"{_digest(self._teacher, inputs)}.npz"
         try:
-            with path.open("rb") as file, np.load(file) as entry:
+            with open_archive(path, "cached features") as entry:
                 features, seconds = entry["features"], float(entry["seconds"])
-        except (OSError, EOFError, ValueError, KeyError, BadZipFile, RuntimeError):  # Absent, or damaged
+        except (OSError, ValueError):  # Absent, or damaged
             began = time.perf_counter()
             features = compute(inputs).float().cpu().numpy()
             self._write(path, features, time.perf_counter() - began)

@@ -169,7 +169,10 @@ class Source:
     @property
     def items(self) -> np.ndarray | None:
         "Each example's path or row label, if it has one."
-        items = items_of(self.dataset)
+        return self._items(None)
+
+    def _items(self, key: str | None) -> np.ndarray | None:
+        items = items_of(self.dataset, key)
         return None if items is None else items[: self.n]
 
     @cached_property
@@ -201,7 +204,7 @@ class Source:
         "`scores` in the order of these examples."
         labels = None if scores.labels is None else self.labels
         try:
-            return scores.align(self.n, self.items if scores.has_items else None, labels)
+            return scores.align(self.n, self._items(scores.key) if scores.has_items else None, labels)
         except ValueError:
             for names in other_names(self.dataset) if scores.items is not None else []:
                 with suppress(ValueError):

@@ -46,7 +46,7 @@ class CurriculumSampler(Sampler[int]):
         check_number("rank", rank, 0, world_size, "[)")
         labels = None if balance == "none" else classes_of(dataset)[0]
         scores = as_scores(scores)
-        aligned = scores.align(len(dataset), items_of(dataset), labels)
+        aligned = scores.align(len(dataset), items_of(dataset, scores.key), labels)
         if aligned is not scores and getattr(getattr(schedule, "dist", None), "within_class", False):
             raise ValueError(
                 "A hardness schedule keeps its scores' order. Make it from scores in the data set's."

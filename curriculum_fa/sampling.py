@@ -77,11 +77,13 @@ def _epochs(schedule: Schedule | Distribution, n: int, epochs: int) -> Iterator[
     check_whole("epochs", epochs)
     for epoch in range(epochs):
         dist = as_schedule(schedule)(*positions(epoch, epochs))
+        if isinstance(dist, Weights) and len(dist.values) != n:
+            raise ValueError(f"There are {n} examples, but the schedule has {len(dist.values)} weights")
         yield dist.values / dist.values.sum() if isinstance(dist, Weights) else project(dist, n)
 
 
 def expected_exposure(schedule: Schedule | Distribution, n: int, epochs: int = 1) -> np.ndarray:
-    "How often each of `n` examples is drawn on average in a run, easiest first."
+    "How often each of `n` examples is drawn in a run, on average: easiest first, or as `Weights` are."
     return n * sum(_epochs(schedule, n, epochs), np.zeros(n))
 
 
