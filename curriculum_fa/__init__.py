@@ -55,6 +55,7 @@ _MODULES: dict[str, str] = {
     "experiment.tune": "tune",
     "experiment.methods": "Method",
     "experiment.results": "Comparison",
+    "experiment.store": "read_runs",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = list(_HOMES)

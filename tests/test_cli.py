@@ -95,6 +95,26 @@ def test_copies_of_test_images_are_not_trained_on(photos, tmp_path, capsys):
     assert "26 train, 4 valid, 20 test; 2 classes" in capsys.readouterr().out
 
 
+def test_a_table_keeps_its_own_split(table, tmp_path, capsys):
+    rows = pd.read_csv(table, sep=";", decimal=",")
+    rows.assign(split=np.repeat(["train", "val", "test"], [60, 15, 25])).to_csv(table, index=False)
+    assert run(tmp_path / "out", "compare", table, "--target", "kind", "--epochs", 1, "--seeds", 1) == 0
+    assert "60 train, 15 valid, 25 test; 2 classes; inputs of 3;" in capsys.readouterr().out
+
+
+def test_near_copies_are_no_help_with_random_labels(tmp_path):
+    "Each picture is there at three sizes. Learnt by heart, a held-out one would be right every time."
+    rng = np.random.default_rng(0)
+    for number in range(150):
+        image = Image.fromarray(rng.integers(0, 256, (4, 4, 3), dtype=np.uint8))
+        (folder := tmp_path / "photos" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        for size in 32, 48, 64:
+            image.resize((size, size)).save(folder / f"{number}-{size}.jpg")
+    options = "--methods vanilla --model mlp --size 8 --seeds 1 --no-controls"
+    assert run(tmp_path / "out", "compare", tmp_path / "photos", *options.split()) == 0
+    assert pd.read_csv(tmp_path / "out/results.csv")["mean"].item() < 0.75
+
+
 def test_options_that_would_do_nothing_are_refused(photos, table, tmp_path, capsys):
     for *arguments, option, value in [
         ("digits", "--size", 4),
@@ -125,6 +145,7 @@ def test_mistakes_give_one_clear_message(photos, table, tmp_path, capsys):
     assert "does not exist" in message("compare", tmp_path / "absent")
     assert "digits" in message("compare", "digit")
     assert "--target" in message("score", table)
+    assert "'resnet18'" in message("score", photos, "--teacher", "resnett18")
     assert "colour" in message("score", table, "--target", "colour")
     assert "must hold classes" in message("score", table, "--target", "height")
     assert "takes images" in message(

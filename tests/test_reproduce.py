@@ -7,7 +7,7 @@ import timm
 
 from curriculum_fa import Data, mlp, reproduce
 from curriculum_fa.datasets import SUPERCLASSES
-from curriculum_fa.experiment import review, setups, thesis
+from curriculum_fa.experiment import review, setups, thesis, thesis_figures
 
 FINE = sorted(name for classes in SUPERCLASSES.values() for name in classes)
 CLASSES = {"small_mammals": SUPERCLASSES["small_mammals"], "cifar100": FINE}
@@ -37,7 +37,7 @@ def offline(monkeypatch):
 
 
 def cases():
-    for name in [*thesis.EXPERIMENTS, *review.EXPERIMENTS]:
+    for name in [*thesis.EXPERIMENTS, *thesis_figures.EXPERIMENTS, *review.EXPERIMENTS]:
         for preset in "quick", "full":
             # These repeat another case's code, on twenty times the data.
             slow = name == "cifar100" or (name, preset) in [("hardness", "full"), ("cifar10", "quick")]

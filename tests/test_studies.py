@@ -13,10 +13,12 @@ import numpy as np
 import pytest
 import torch
 from fastai.callback.core import Callback
+from fastai.callback.tracker import SaveModelCallback
 from fastai.data.core import DataLoaders, Datasets
 from fastai.data.transforms import RandomSplitter
 from fastai.learner import Learner
 from fastai.metrics import F1Score, accuracy
+from torch.utils.data import DataLoader, Subset, TensorDataset
 
 from curriculum_fa import (
     Method,
@@ -120,13 +122,45 @@ def test_scores_made_beforehand_need_a_fixed_split():
     assert set(fixed.to_frame()["status"]) == {"finished"}
 
 
+@pytest.mark.parametrize("kind", ["arrays", "tensors", "subset"])
+def test_a_changing_split_is_seen_in_data_that_names_no_examples(kind):
+    def make(split_seed=None):
+        order = (np.random.default_rng(split_seed) if split_seed else np.random).permutation(160)
+        if kind == "arrays":
+            return make_learner(X[order], Y[order])
+        whole = TensorDataset(torch.tensor(X).float(), torch.tensor(Y))
+        parts = [
+            Subset(whole, rows) if kind == "subset" else TensorDataset(*whole[rows])
+            for rows in np.split(order, [120])
+        ]
+        dls = DataLoaders(*(DataLoader(part, 20, shuffle=True) for part in parts))
+        return Learner(dls, torch.nn.Linear(4, 2), torch.nn.CrossEntropyLoss())
+
+    with pytest.raises(ValueError, match="wrong examples"):
+        quick([StaticNormal(SCORES)], make)
+    assert set(quick([StaticNormal(SCORES)], partial(make, 1)).to_frame()["status"]) == {"finished"}
+
+
+def test_scores_for_another_training_set_are_refused_before_any_run(tmp_path):
+    with pytest.raises(ValueError, match="100 scores, but the training set has 120"):
+        quick(["static"], scores=SCORES[:100], store=tmp_path)
+    assert not stored(tmp_path)
+
+
+def test_a_study_leaves_the_users_checkpoint_alone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    before = (file := make_learner().save("model")).read_bytes()
+    result = quick([], lambda: make_learner().add_cb(SaveModelCallback()))
+    assert set(result.to_frame()["status"]) == {"finished"} and file.read_bytes() == before
+
+
 def test_tune_chooses_nothing_from_failed_trials():
     def broken(scores):
         raise KeyError
 
     def from_torch():
         pairs = list(zip(torch.tensor(X).float(), Y, strict=True))
-        dls = DataLoaders(*(torch.utils.data.DataLoader(part, 20) for part in (pairs[:120], pairs[120:])))
+        dls = DataLoaders(*(DataLoader(part, 20) for part in (pairs[:120], pairs[120:])))
         return Learner(dls, torch.nn.Linear(4, 2), torch.nn.CrossEntropyLoss())
 
     options = QUICK | dict(epochs=1, seeds=1, cv=0.2, lrs=[], scores=lambda learn: None)
@@ -188,8 +222,9 @@ def test_failed_and_diverged_runs_are_reported_beside_the_rest(tmp_path):
     [
         (dict(budget="steps"), "budget must be"),
         (dict(seconds=3), "go together"),
-        (dict(epochs=0), "positive"),
+        (dict(epochs=0), "at least 1"),
         (dict(seeds=[1, 1]), "repeats"),
+        (dict(make=lambda: make_learner().add_cb(StaticNormal(SCORES))), "no run would be plain"),
         (dict(metric="f1"), "It has: accuracy"),
         (dict(make=partial(Learner, make_learner().dls, torch.nn.Linear(4, 2))), "reuses its model"),
         (dict(fit=lambda learn, epochs, cbs: learn.fit(epochs)), "must pass `cbs`"),

@@ -19,6 +19,7 @@ from nbdev.doclinks import nbglob
 def main(site: bool, full: bool) -> None:
     if not full:  # The lessons then use the digits, and download nothing
         os.environ.setdefault("CURRICULUM_FA_PHOTOS", "off")
+    os.environ["CURRICULUM_FA_CACHE"] = "off"  # The user's own cache is neither read nor written
     pages.run(slow=full)
     if site:
         pages.render()

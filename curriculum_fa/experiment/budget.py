@@ -14,7 +14,7 @@ from fastai.callback.core import Callback, CancelFitException, CancelTrainExcept
 from fastai.learner import Learner
 
 from ..callback import SamplingCallback
-from ..loader import Source
+from ..loader import Source, is_aside
 
 # %% ../../nbs/api/experiment/budget.ipynb #449a61ed
 UNITS = ("updates", "passes", "seconds", "epochs")
@@ -55,10 +55,8 @@ class Budget(Callback):
 
     def __call__(self, event_name: str) -> None:
         # fastai's own dispatch costs a few percent of a small model's step.
-        if handler := vars(Budget).get(event_name):
-            aside = self.learn.lock.locked() or "lr_finder" in vars(self.learn)  # Prediction, or `lr_find`.
-            if not aside:
-                handler(self)
+        if (handler := vars(Budget).get(event_name)) and not is_aside(self.learn):
+            handler(self)
 
     def _tick(self) -> None:
         now = perf_counter()

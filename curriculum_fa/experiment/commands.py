@@ -30,6 +30,7 @@ from .tune import tune
 from ..features import feature_scores
 from ..scorers import transfer_scores
 from ..scores import Scores
+from ..teachers import check_teacher
 
 # %% ../../nbs/api/experiment/commands.ipynb #77167d90
 def _score(dls: ArrayLoaders, teacher: str | None) -> Scores:
@@ -39,11 +40,10 @@ def _score(dls: ArrayLoaders, teacher: str | None) -> Scores:
         # Columns of a table have unrelated units; pixels share one.
         x = x / x.std(0).clamp(min=1e-12) if len(train.shape) == 1 else x
         return feature_scores(x.cpu().numpy(), train.y.cpu().numpy())
-    teacher = teacher or "resnet18.a1_in1k"
     try:
-        return transfer_scores(dls, teacher, size=min(224, max(96, 2 * train.shape[-1])))
+        return transfer_scores(dls, teacher)
     except OSError as error:
-        raise OSError(f"Could not load {teacher}; --teacher none needs no download. {error}") from error
+        raise OSError(f"Could not load the teacher; --teacher none needs no download. {error}") from error
 
 
 _scored: dict[str, Scores] = {}
@@ -68,6 +68,8 @@ def _read(arguments: Namespace) -> Examples:
         )
     if source.parent == out and source.name.lower() in _TABLES_WRITTEN:
         raise ValueError(f"The results could replace {arguments.data}: change --out")
+    if arguments.teacher not in (None, "none"):
+        check_teacher(arguments.teacher)
     examples = read_examples(
         arguments.data, arguments.target, arguments.size, arguments.max_size, arguments.path
     )

@@ -19,6 +19,7 @@ from fastai.learner import Learner
 
 import curriculum_fa
 from ..callback import SamplingCallback
+from ..checks import check_choice, check_number, check_whole
 from .names import METHOD_NAMES
 from ..pacing import Pacing, SelfPaced, Vanilla
 from ..scores import Scores
@@ -33,19 +34,18 @@ def _needs(function: Any) -> list[str]:
 
 
 def _named(name: str) -> Any:
-    if name not in METHOD_NAMES:
-        raise ValueError(f"Unknown method {name!r}. Choose from: {', '.join(METHOD_NAMES)}")
+    check_choice("A method's name", name, METHOD_NAMES)
     kind = getattr(curriculum_fa, METHOD_NAMES[name])
     return (lambda scores, **settings: kind(scores, **settings)) if name.endswith("-scored") else kind
 
 
 def check_budget(epochs: int | None, **amounts: Any) -> None:
-    "Refuse a length, time or rate that cannot be trained with."
-    if epochs is not None and not isinstance(epochs, int | np.integer):
-        raise ValueError(f"epochs must be a whole number, not {epochs!r}")
-    for name, value in ({"epochs": epochs} | amounts).items():
-        if isinstance(value, int | float | np.number) and not value > 0:
-            raise ValueError(f"{name} must be positive, not {value}")
+    "Refuse a length, time or rate that cannot be trained with. A rate may also be a slice or a list."
+    if epochs is not None:
+        check_whole("epochs", epochs)
+    for name, value in amounts.items():
+        if np.isscalar(value):
+            check_number(name, value, 0)
 
 
 def _ranks(callback: Callback) -> bool:

@@ -23,7 +23,7 @@ class Entry(NamedTuple):
     about: str
 
 
-_THESIS = "experiment.thesis"
+_THESIS, _FIGURES = "experiment.thesis", "experiment.thesis_figures"
 REPRODUCTIONS = {
     "small-mammals": Entry(_THESIS, "The thesis's Table 4.1 and Figure 4.3, on small mammals"),
     "cifar10": Entry(_THESIS, "The thesis's Table 4.1 and Figure 4.3, on CIFAR-10"),
@@ -32,9 +32,9 @@ REPRODUCTIONS = {
     "tails": Entry(_THESIS, "A cut easy tail against a flat one"),
     "ending": Entry(_THESIS, "A uniform ending against none"),
     "scorers": Entry(_THESIS, "The thesis's four scorers against each other"),
-    "hardness": Entry(_THESIS, "The thesis's Figure 4.1: scores and hardness of CIFAR-100's superclasses"),
-    "hardness-cifar10": Entry(_THESIS, "The thesis's Figure A.1: scores and hardness of CIFAR-10"),
-    "schedules": Entry(_THESIS, "The thesis's Figure 4.2: four sampling schedules"),
+    "hardness": Entry(_FIGURES, "The thesis's Figure 4.1: scores and hardness of CIFAR-100's superclasses"),
+    "hardness-cifar10": Entry(_FIGURES, "The thesis's Figure A.1: scores and hardness of CIFAR-10"),
+    "schedules": Entry(_FIGURES, "The thesis's Figure 4.2: four sampling schedules"),
     "review": Entry("experiment.review", "The review's table: sampling by loss under corruption"),
     "lm-domains": Entry("text.reproduce", "The language-model paper's Tables 2 to 4: domain curricula"),
     "lm-rescoring": Entry("text.reproduce", "The language-model paper's Table 5: N-best rescoring"),
@@ -47,9 +47,7 @@ def reproduce(
     preset: str = "quick",  # Or "full"
     *,
     data: str | Path | None = None,  # A local copy of the data, in place of a download
-    out: str
-    | Path
-    | None = None,  # A folder for the results, and for the runs from which a repeated call resumes
+    out: str | Path | None = None,  # For the results, and the runs from which a repeated call resumes
     seeds: int | None = None,  # By default, the preset's
     n_jobs: int | None = None,  # Processes, as in joblib
     **changes: Any,  # Any other field of the preset's `Setup`, such as `epochs=5` or `network=vgg`
@@ -63,10 +61,8 @@ def reproduce(
     for setting in changes:
         check_choice("a setting", setting, [field.name for field in fields(setup)])
     changes |= {} if seeds is None else {"seeds": seeds}
-    if out is not None:
-        Path(out).mkdir(
-            parents=True, exist_ok=True
-        )  # A folder that cannot be made should fail before the runs.
+    if out is not None:  # A folder that cannot be made should fail before the runs.
+        (out := Path(out).expanduser()).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         where = {"path": data, "store": Path(out or scratch, "runs"), "n_jobs": n_jobs}
         report = function(replace(setup, **where | changes))

@@ -23,7 +23,7 @@ from ..arrays import array_loaders
 from ..corrupt import corrupt_arrays
 from ..datasets import Data
 from .compare import compare
-from .report import Report
+from .report import Report, in_percent
 from .results import Comparison
 from .setups import Setup, transfer_scorer
 from ..models import small_cnn, wide_resnet
@@ -58,11 +58,9 @@ def _rows(comparison: Comparison) -> pd.DataFrame:
     best = comparison.curves().groupby(["method", "seed"])["error_rate"].min().groupby("method").mean()
     spent = comparison.time_to(1.2 * best[comparison.baseline])[["updates", "passes"]]
     speed_ups = (spent.loc[comparison.baseline] / spent).add_prefix("speed-up in ")
-    table = comparison.table()
-    names = {"mean": "test error", "error": "SE", "difference": "difference", "difference_error": "its SE"}
-    errors = 100 * table[list(names)].rename(columns=names)
+    errors = in_percent(comparison, "test error")
     errors.insert(0, "best validation error", 100 * best)
-    return speed_ups.join(errors).round(2).join(table["verdict"]).reset_index()
+    return speed_ups.join(errors).round(2).reset_index()
 
 # %% ../../nbs/api/experiment/review.ipynb #9717382b
 _CORRUPTIONS = {"random": "random labels", "shuffle": "shuffled pixels", "gaussian": "Gaussian inputs"}

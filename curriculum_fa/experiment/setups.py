@@ -16,6 +16,7 @@ from sklearn.model_selection import train_test_split
 
 from ..datasets import Data, load_data
 from .fingerprint import Fingerprinter
+from .store import RunStore
 from ..features import feature_scores
 from ..scorers import transfer_scores
 from ..scores import Scores
@@ -62,10 +63,9 @@ def stored_scores(
 ) -> Scores:
     "`scorer(dls, *arguments)` for in-memory `dls`, computed once."
     key = Fingerprinter()([scorer, dls.train_ds.x, dls.train_ds.y, arguments])
-    file = Path(store, f"scores-{key}.npz")
-    if not file.exists():
-        scorer(dls, *arguments).save(file)
-    return Scores.load(file)
+    if (scores := RunStore(store).load_scores(key)) is None:
+        RunStore(store).save_scores(key, scores := scorer(dls, *arguments))
+    return scores
 
 
 def _transfer(

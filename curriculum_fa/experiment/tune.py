@@ -25,13 +25,21 @@ from sklearn.model_selection import (
     StratifiedShuffleSplit,
 )
 
-from .compare import STORE, check_shorter, choose_metric, run_comparison, seed_list
+from curriculum_fa.experiment.compare import (
+    STORE,
+    check_samplers,
+    check_shorter,
+    choose_metric,
+    run_comparison,
+    seed_list,
+)
 from .folds import hold_out
 from .methods import Method, label
 from .names import GRIDS, METHOD_NAMES
 from .results import Comparison
-from .runs import Protocol, Run, Study
+from .runs import Protocol, Run
 from .statistics import mean_and_error
+from .study import Study
 from ..loader import Source
 from ..students import self_taught_scores
 
@@ -127,6 +135,7 @@ def tune(
     protocol = Protocol(make_learner, epochs, budget, seconds, lr, fit, test)
     study = Study(protocol, scores, seeds[0], store, n_jobs, progress)
     metric, higher = choose_metric(study.learn, metric, higher_is_better)
+    check_samplers(study.learn, [Method("vanilla")])
     _check_fixed_split(study, seeds)
     source = Source(study.learn.dls.train)
     folds = split(cv, source.n, source.labels, seeds[0])
