@@ -165,6 +165,8 @@ def _complain(message: str, error: BaseException) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
     os.environ.setdefault("MPLBACKEND", "agg")
+    if getattr(arguments, "jobs", 1) > 1:  # Workers do not inherit the filters below.
+        os.environ.setdefault("PYTHONWARNINGS", "ignore::FutureWarning,ignore::DeprecationWarning")
     try:
         with warnings.catch_warnings():
             for kind in FutureWarning, DeprecationWarning:  # Those are between libraries.

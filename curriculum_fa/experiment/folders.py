@@ -40,6 +40,8 @@ def _image_files(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 def _pixels(file: IO[bytes], size: int | None) -> np.ndarray:
     with Image.open(file) as opened:
         opened.draft("RGB", (size, size) if size else None)  # JPEG can decode straight to a smaller size.
+        if (opened.format, opened.mode) == ("TIFF", "I") or opened.mode == "F":
+            raise ValueError("its 32-bit pixels have no fixed range; save it with 8 or 16 bits")
         image = ImageOps.exif_transpose(opened)
         if image.mode.startswith("I"):  # Pillow would clip 16-bit values to white.
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))

@@ -20,43 +20,36 @@ from curriculum_fa.experiment.columns import (
     category_features,
     is_missing,
     number_features,
+    without_thousands,
 )
 from .labelled import Examples, check_size, part_named
 from ..table_files import read_table
 
 # %% ../../nbs/api/experiment/tables.ipynb #51637bda
-_YES, _NO = {"true", "1", "1.0", "yes"}, {"false", "0", "0.0", "no"}
+_FLAGS = dict.fromkeys(["true", "1", "1.0", "yes"], True) | dict.fromkeys(["false", "0", "0.0", "no"], False)
 
 
 def _parts(column: pd.Series) -> pd.Series | None:
     "The part of each row, if `column` holds the split."
-    name, values = str(column.name).casefold(), column.unique()
-    if len(values) > 10:
+    if column.head(100).nunique() > 10 or not 1 < len(values := column.unique()) <= 10:
         return None
-    if (flag := part_named(re.sub(r"^is\W?", "", name))) and {*map(str.casefold, values)} <= _YES | _NO:
-        yes, no = flag, "valid" if flag == "train" else "train"
-        parts = column.map({value: yes if value.casefold() in _YES else no for value in values})
-        # Where most rows are 'valid', the word has its everyday meaning.
-        return parts if name.startswith("is") and (parts == "train").mean() >= 0.5 else None
-    parts = column.map({value: part_named(value) for value in values})
-    unknown, trains = parts.isna(), (parts == "train").any()
-    if trains and not unknown.any():
-        return parts
-    named = name in ("split", "partition") and 1 < len(values) <= 3
-    if (
-        named
-        or trains
-        and (
-            name in ("split", "partition", "set", "subset", "usage")
-            or parts.nunique() > 1
-            and is_missing(column[unknown]).all()
-        )
-    ):
+    name = str(column.name).casefold()
+    if flagged := name.startswith("is") and part_named(name[2:].strip()):
+        meanings: dict = {True: flagged, False: "valid" if flagged == "train" else "train"}
+        parts = column.map({value: meanings.get(_FLAGS.get(value.casefold())) for value in values})
+        is_split = (parts == "train").mean() >= 0.5  # Or else 'valid' has its everyday meaning
+    else:
+        parts = column.map({value: part_named(value) for value in values})
+        only_parts = (parts.notna() | is_missing(column)).all()
+        is_split = (parts == "train").any() and (only_parts or name in ("set", "subset", "usage"))
+        is_split |= name in ("split", "partition") and (parts.notna().any() or len(values) <= 3)
+    if is_split and parts.isna().any():
+        row = parts.isna().idxmax()
         raise ValueError(
-            f"Column {column.name!r} looks like a split, but row {unknown.idxmax()} has "
-            f"{column[unknown.idxmax()]!r}. Give each row train, valid or test; or rename the column"
+            f"Column {column.name!r} looks like a split, but row {row} has {column[row]!r}. "
+            f"Give each row {'true or false' if flagged else 'train, valid or test'}; or rename the column"
         )
-    return None
+    return parts if is_split else None
 
 
 def _pop_split(table: pd.DataFrame) -> np.ndarray:
@@ -114,6 +107,7 @@ def read_rows(file: Path, target: str) -> Examples:
     "A CSV or TSV table whose column `target` holds the classes."
     table = read_table(file, [target])
     first, labels, parts = table.columns[0], as_labels(table.pop(target)), _pop_split(table)
+    table = without_thousands(table)
     whole_rows = pd.util.hash_pandas_object(table, index=False).to_numpy()
     distinct = ~pd.MultiIndex.from_arrays([whole_rows, labels]).duplicated()
     numbers = {name: as_numbers(table[name]) for name in table}
