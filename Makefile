@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test test-full lint export docs wheel dist
+.PHONY: demo bench test test-full lint export docs wheel dist
 
 demo: .venv/.installed
 	$(BIN)/curriculum-fa demo
@@ -13,6 +13,10 @@ test: lint
 
 test-full: lint
 	$(BIN)/python tools/run_tests.py --site --full
+
+# Over an hour of one core. BENCH names parts and options, as in BENCH="sampling fits".
+bench: .venv/.installed
+	$(BIN)/python -m benchmarks.speed $(BENCH)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -16,7 +16,8 @@ from fastai.torch_core import apply
 from torch import Tensor
 
 from .loader import Batch, Source
-from .losses import Seen, look
+from .losses import Seen
+from .passes import look
 from .recorder import LossCallback
 
 # %% ../nbs/api/candidates.ipynb #b2336160

@@ -30,7 +30,7 @@ from curriculum_fa.corrupt import (
 )
 from .examples import is_tabular, items_of
 from .loader import Source
-from .losses import plain_pass
+from .passes import plain_pass
 
 # %% ../nbs/api/corrupt_loaders.ipynb #a2bc5f5b
 @dataclass(frozen=True)

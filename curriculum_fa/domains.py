@@ -18,7 +18,7 @@ from .callback import SamplingCallback
 from .checks import as_array, check_whole, name_some
 from .distributions import Weights
 from .loader import Source
-from .losses import survey
+from .passes import survey
 from .ranking import draw_epoch
 
 # %% ../nbs/api/domains.ipynb #60c2c1a3

@@ -40,7 +40,7 @@ def describe(model: nn.Module) -> str | None:
         [name, type(layer), {key: value for key, value in vars(layer).items() if key not in _TRACKED}]
         for name, layer in model.named_modules(remove_duplicate=False)
     ]
-    with suppress(TypeError):  # A hook, a function or a loose tensor is no more JSON than a user's class is
+    with suppress(TypeError):  # From a class of the user's, a hook, a function or a loose tensor
         return json.dumps(layers, default=_library_class)
     return None
 

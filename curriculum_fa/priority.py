@@ -16,7 +16,8 @@ import torch
 from .candidates import Choosing, Waiting, Weighing
 from .checks import check_choice, check_number, check_whole
 from .loader import Batch
-from .losses import Seen, as_hardest, example_losses, plain, predict
+from .losses import Seen, as_hardest, example_losses, plain
+from .passes import predict
 from .sampling import draw
 
 # %% ../nbs/api/priority.ipynb #28f79a71

@@ -18,7 +18,8 @@ from torch import Tensor
 
 from .callback import SamplingCallback
 from .loader import Batch
-from .losses import Seen, as_hardest, example_losses, inner_loss, look, plain, survey
+from .losses import Seen, as_hardest, example_losses, inner_loss, plain
+from .passes import look, survey
 from .ranking import Ranking
 
 # %% ../nbs/api/recorder.ipynb #5bd96ae2

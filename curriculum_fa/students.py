@@ -24,8 +24,9 @@ from .callback import SamplingCallback
 from .checks import check_whole
 from .distributions import Weights
 from .features import scorer
-from .losses import Seen, judge, scores_of, survey, training_source
+from .losses import Seen, judge, scores_of, training_source
 from .pacing import Curriculum, MovingNormal, Vanilla
+from .passes import survey
 from .scores import Scores
 
 # %% ../nbs/api/students.ipynb #d4e86ebd

@@ -23,7 +23,8 @@ from torch import Tensor, nn
 from .checks import as_array, check_whole
 from .feature_cache import FeatureCache, cache_folder, describe
 from .loader import Source
-from .losses import inference, plain, plain_pass
+from .losses import plain
+from .passes import inference, plain_pass
 
 # %% ../nbs/api/teachers.ipynb #014391dd
 Stats = tuple[Any, Any]  # A mean and a standard deviation for each channel

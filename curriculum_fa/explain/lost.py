@@ -24,8 +24,8 @@ from ..distributions import project
 from .explainer import Control, Explainer
 from .panels import ORANGE, bell, chart, sentence, tiles
 from .playground import Playground
-from ..losses import survey
 from ..pacing import Curriculum
+from ..passes import survey
 from ..ranking import Ranking
 from ..schedules import Bell, positions
 

@@ -10,7 +10,7 @@ from torchvision.datasets import ImageFolder
 
 import curriculum_fa as cfa
 
-from .learners import KINDS, N, image_files, tabular, vision
+from .learners import BATCH, KINDS, N, image_files, tabular, vision
 from .spying import spied_fit
 
 
@@ -44,6 +44,20 @@ def test_scorer(name, scorer, tmp_path):
     cb = cfa.StaticNormal(cfa.Scores.load(tmp_path / "scores.csv"), mu=0, sigma=0.2)
     counts = spied_fit(learn, cb, 1, numbers=kind.numbers).counts()[0]
     assert counts @ scores.difficulty / N < scores.difficulty.mean()
+
+
+@pytest.mark.parametrize("name", [name for name in KINDS if name != "segmentation"])
+def test_cached_features(name, tmp_path, monkeypatch):
+    """Cached features equal fresh ones, also after the teacher has trained on"""
+    monkeypatch.setenv("CURRICULUM_FA_CACHE", str(tmp_path))
+    learn = KINDS[name].make()
+    for _ in range(2):
+        fresh = cfa.teacher_features(learn.dls, learn, cache=False)
+        for _ in range(2):
+            np.testing.assert_array_equal(cfa.teacher_features(learn.dls, learn), fresh)
+        learn.fit(1)
+    if name == "images with one label":
+        assert len(list(tmp_path.glob("features-1/*.npz"))) == 2 * N // BATCH
 
 
 def test_scoring_twice_with_augmentation(tmp_path):
