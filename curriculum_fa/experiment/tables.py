@@ -116,12 +116,14 @@ def read_rows(file: Path, target: str) -> Examples:
         warnings.warn(f"Left out columns that only identify a row: {', '.join(identifiers)}", stacklevel=2)
     table = table.drop(columns=identifiers)
     groups = _pop_groups(table)
-    values = table.nunique().loc[lambda counts: counts > 1]
+    shares = {name: table[name].value_counts(normalize=True, sort=False).to_numpy() for name in table}
+    values = pd.Series({name: len(each) for name, each in shares.items() if len(each) > 1})
     if values.empty:
         raise ValueError(f"{file} has no column to predict {target!r} from")
     x = _inputs(table[values.index], numbers, values)
-    # Rows with few possible values are often equal by chance. Those are copies only if their names are too.
-    varied = np.log(values).sum() > np.log(100 * len(table) ** 2)
+    # Rows of few values, or mostly zeros, are often equal by chance. Those are copies only if their ids are.
+    chance = np.prod([each @ each for each in shares.values()])
+    varied = chance * len(table) ** 2 < 0.01
     inputs = pd.util.hash_pandas_object(pd.DataFrame(x), index=False).to_numpy() if varied else None
     contents = whole_rows if identifiers and not varied else inputs
     detailed = varied and (values > 10).sum() >= 8
