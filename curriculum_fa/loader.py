@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Batch', 'Source', 'DrawnLoader', 'is_aside', 'start_epoch', 'set_batch']
 
-# %% ../nbs/api/loader.ipynb #d4014216
+# %% ../nbs/api/loader.ipynb #7c44db79
 import copy
+import math
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
@@ -20,7 +21,7 @@ from fastcore.basics import GetAttr, noop
 from torch.utils import data
 
 from .checks import as_array
-from .examples import classes_of, items_of, other_names
+from .examples import classes_of, is_tabular, items_of, other_names
 from .ranks import Ranks
 from .scores import Scores
 
@@ -77,6 +78,7 @@ class _FastaiLoader:
 
     def __getitem__(self, indices: np.ndarray) -> Batch:
         if not self._by_item:
+            self.dl.bs = max(self.batch_size, len(indices))  # The copy must not cut a scoring batch up
             batches = list(self.dl.create_batches(iter(indices.tolist())))
             if [find_bs(batch) for batch in batches] != [len(indices)]:
                 raise ValueError(_OWN_ORDER.format("a create_batches that adds or drops examples"))
@@ -240,14 +242,22 @@ class Source:
         "Let any persistent workers go."
         vars(self).pop("_workers", None)
 
-    def steps(self, indices: np.ndarray) -> int:
-        "How many batches `indices` make."
-        return -(-len(indices) // self.batch_size)
+    @property
+    def scoring_batch_size(self) -> int:
+        "Larger for tables and small arrays, whose batches cost much the same whatever their size."
+        small = type(self.dl).__name__ == "ArrayDL" and math.prod(self.dataset.shape) <= 1024
+        return self.batch_size * (4 if small or is_tabular(self.dataset) else 1)
 
-    def load(self, indices: np.ndarray, augment: bool = True) -> Generator[Batch, None, None]:
+    def steps(self, indices: np.ndarray, batch_size: int | None = None) -> int:
+        "How many batches `indices` make."
+        return -(-len(indices) // (batch_size or self.batch_size))
+
+    def load(
+        self, indices: np.ndarray, augment: bool = True, batch_size: int | None = None
+    ) -> Generator[Batch, None, None]:
         "This process's part of each batch of `indices`, in order."
-        starts = range(0, len(indices), self.batch_size)
-        parts = [self.ranks.part(indices[start : start + self.batch_size]) for start in starts]
+        size = batch_size or self.batch_size
+        parts = [self.ranks.part(indices[start : start + size]) for start in range(0, len(indices), size)]
         self._queue[:] = [part for part in parts if len(part)]
         batches = (
             self._workers

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['inference', 'predict', 'look', 'plain_pass', 'survey']
 
-# %% ../nbs/api/passes.ipynb #1b413349
+# %% ../nbs/api/passes.ipynb #7252f171
+import random
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
@@ -14,7 +15,7 @@ import numpy as np
 import torch
 from fastai.callback.core import CancelBatchException
 from fastai.learner import Learner
-from fastai.torch_core import get_model, no_random
+from fastai.torch_core import get_model, get_random_states, set_random_states
 from torch import Tensor, nn
 from tqdm.auto import tqdm
 
@@ -65,17 +66,36 @@ def look(learn: Learner, source: Source, indices: np.ndarray, batch: Any, loss_f
     return Seen.of(indices, result[0], result[1], source)
 
 
-def plain_pass(source: Source, indices: np.ndarray) -> Generator[Batch, None, None]:
+@contextmanager
+def _repeatable() -> Iterator[None]:
+    # fastai's `no_random` also seeds each unused kind of device, which takes longer than a small batch does.
+    states = get_random_states()
+    random.seed(0)
+    np.random.seed(0)
+    torch.default_generator.manual_seed(0)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed_all(0)
+    try:
+        yield
+    finally:
+        set_random_states(**states)
+
+
+def plain_pass(
+    source: Source, indices: np.ndarray, batch_size: int | None = None
+) -> Generator[Batch, None, None]:
     "The batches of `indices` without augmentation. Close it on an error, to turn augmentation back on."
     if source.lengths is not None:
         indices = indices[np.argsort(-source.lengths[indices], kind="stable")]
     quiet = source.ranks.rank > 0
     # A torch data set's augmentation cannot be switched off, but it can be made to repeat.
-    with no_random(0, reproducible=False), closing(source.load(indices, augment=False)) as batches:
-        yield from tqdm(batches, "Scoring", source.steps(indices), leave=False, disable=quiet, delay=2)
+    with _repeatable(), closing(source.load(indices, augment=False, batch_size=batch_size)) as batches:
+        yield from tqdm(
+            batches, "Scoring", source.steps(indices, batch_size), leave=False, disable=quiet, delay=2
+        )
 
 
 def survey(learn: Learner, source: Source, indices: np.ndarray, loss_func: Any) -> Seen:
     "What the model makes of `indices` without augmentation, pooled over the processes."
-    with closing(plain_pass(source, indices)) as batches:
+    with closing(plain_pass(source, indices, source.scoring_batch_size)) as batches:
         return Seen.pooled([look(learn, source, kept, batch, loss_func) for kept, batch in batches], source)

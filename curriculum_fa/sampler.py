@@ -7,6 +7,7 @@ __all__ = ['CurriculumSampler']
 
 # %% ../nbs/api/sampler.ipynb #7f47119b
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -66,11 +67,14 @@ class CurriculumSampler(Sampler[int]):
         return self.ranking.n // self.ranks.world_size
 
     def __iter__(self) -> Iterator[int]:
+        # The draw waits for the first index: torch's workers make an iterator that they never use.
+        return chain.from_iterable(self._draw() for _ in range(1))
+
+    def _draw(self) -> memoryview:
         dists = [self.schedule(pos) for pos in positions(self.epoch, self.epochs, self.draws_per_epoch)]
         rng, processes = np.random.default_rng([self.seed, 0, self.epoch]), self.ranks.world_size
         indices = draw_epoch(
             self.ranking, dists, len(self) * processes, self.batch_size * processes, rng, self.iid
         )
-        # In a generator this waits for the first index: torch's workers make an iterator that they never use.
         self.epoch += 1
-        yield from self.ranks.part(indices).tolist()
+        return self.ranks.part(indices).data  # Gives Python's ints one by one, with no list of them all

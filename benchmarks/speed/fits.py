@@ -140,7 +140,9 @@ def selective(arguments, n=1920, epochs=3):
 
     settings = [(1, 1), (2, 1), (2, 3)]
     jobs = {each: partial(fit, make_learner, partial(selecting, *each), epochs) for each in settings}
-    seconds = take_turns(jobs | {"plain": partial(fit, make_learner, None, epochs), "score": validate}, RUNS)
+    seconds = take_turns(
+        jobs | {"plain": partial(fit, make_learner, None, epochs), "score": validate}, 2 * RUNS
+    )
     for (beta, refresh_every), cb in sorted(made.items()):
         job, ours = f"SelectiveBackprop({beta=}, {refresh_every=})", seconds[beta, refresh_every]
         predicted = (cb.backward_passes * seconds["plain"] + cb.scoring_passes * seconds["score"]) / (

@@ -1,5 +1,8 @@
 """An epoch's sampling, beside torch's `WeightedRandomSampler` and fastai's `WeightedDL`."""
 
+from collections import deque
+from functools import partial
+
 import numpy as np
 import torch
 from fastai.callback.data import WeightedDL
@@ -8,9 +11,14 @@ from torch.utils.data import WeightedRandomSampler
 import curriculum_fa as cfa
 from curriculum_fa.ranking import draw_epoch
 
-from .table import row, speed_up, take_turns, timed
+from .table import duration, speed_up, take_turns
 
 BATCH, BELL = 64, cfa.Normal(0.3, 0.3)
+
+
+def consume(sampler):
+    """Take the indices one by one, as a loader does."""
+    deque(sampler, maxlen=0)
 
 
 def at_size(n, runs):
@@ -18,9 +26,9 @@ def at_size(n, runs):
     rng = np.random.default_rng(0)
     difficulty, rankings, size = rng.random(n), {}, f"{n:,} examples"
     for classes in (10, 1000 if n > 10**4 else 100):
-        labels = rng.integers(classes, size=n)
-        seconds, rankings[classes] = timed(cfa.Ranking, difficulty, labels, seed=0)
-    yield row("The fixed ranking, once a fit", "function", size, "", seconds, "seconds", seconds=seconds)
+        rank = partial(cfa.Ranking, difficulty, rng.integers(classes, size=n), seed=0)
+        rankings[classes] = rank()
+    yield duration("The fixed ranking, once a fit", "function", size, rank, 3)
 
     p, dataset = (
         rankings[10].probabilities(BELL),
@@ -28,7 +36,10 @@ def at_size(n, runs):
     )
     sampler = cfa.CurriculumSampler(dataset, difficulty, BELL, runs, BATCH)
     theirs, loader = WeightedRandomSampler(p, n), WeightedDL(range(n), BATCH, p, shuffle=True, num_workers=0)
-    rivals = {"WeightedRandomSampler": lambda run: list(theirs), "WeightedDL": lambda run: loader.get_idxs()}
+    rivals = {
+        "WeightedRandomSampler": lambda run: consume(theirs),
+        "WeightedDL": lambda run: loader.get_idxs(),
+    }
     ours = {
         **{
             ("An epoch's sampling", "function", f"{size}, {classes:,} classes"): (
@@ -36,7 +47,7 @@ def at_size(n, runs):
             )
             for classes, ranking in rankings.items()
         },
-        ("An epoch's sampling", "CurriculumSampler", f"{size}, 10 classes"): lambda run: list(sampler),
+        ("An epoch's sampling", "CurriculumSampler", f"{size}, 10 classes"): lambda run: consume(sampler),
         ("draw", "function", size): lambda run: cfa.draw(p, n, run),
     }
     seconds = take_turns(rivals | ours, runs)
@@ -44,8 +55,7 @@ def at_size(n, runs):
     least = 5 if n >= 10**6 else 1
     for case in ours:
         yield speed_up(*case, quicker, seconds[case], seconds[quicker], least)
-    first = next(iter(ours))
-    yield speed_up(*first, slower, seconds[first], seconds[slower], least)
+    yield speed_up(*(first := next(iter(ours))), slower, seconds[first], seconds[slower], least)
 
 
 def sampling(arguments):
