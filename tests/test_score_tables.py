@@ -29,7 +29,7 @@ def scores(tmp_path):
 @pytest.mark.parametrize("table", [TABLE, TABLE.set_index("id")], ids=["column", "index"])
 def test_ids_that_count_from_one(scores, table, valid):
     learn, cb = tabular_learner(loaders(table, valid), layers=[2]), cfa.StaticNormal(scores)
-    with learn.no_bar(), learn.no_logging():
+    with learn.no_logging():
         learn.fit(1, cbs=cb)
     assert cb.difficulty.tolist() == learn.dls.train_ds.items["x"].tolist()
 
