@@ -245,8 +245,9 @@ class Source:
     @property
     def scoring_batch_size(self) -> int:
         "Larger for tables and small arrays, whose batches cost much the same whatever their size."
-        small = type(self.dl).__name__ == "ArrayDL" and math.prod(self.dataset.shape) <= 1024
-        return self.batch_size * (4 if small or is_tabular(self.dataset) else 1)
+        dataset: Any = self.dataset
+        small = type(self.dl).__name__ == "ArrayDL" and math.prod(dataset.shape) <= 1024
+        return self.batch_size * (4 if small or is_tabular(dataset) else 1)
 
     def steps(self, indices: np.ndarray, batch_size: int | None = None) -> int:
         "How many batches `indices` make."
