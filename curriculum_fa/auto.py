@@ -24,12 +24,16 @@ from .files import write_csv
 from .loader import Batch
 from .losses import Seen
 from curriculum_fa.noise import (
+    QUIET,
     Verdict,
     dissent,
     is_competent,
+    is_learnt,
     judge_labels,
     normalise,
     sharpen,
+    shortfall,
+    surest,
     trust_weights,
 )
 from .plots import show_images
@@ -44,10 +48,12 @@ if TYPE_CHECKING:
 _MEMORY = 0.7  # What the running mean keeps of itself each epoch
 _FIRST_EPOCH = 0.2  # The weight of the first epoch's predictions, which begin as guesses
 _REFRESH = 0.15  # The most that an epoch looks at without training
-_QUIET = 0.02  # Less dissent than this is left alone
+_SETTLED = 20  # Until this many updates a model is erratic, and sure of its errors
+_PANEL = 1000  # The most examples whose dissent is followed
 _UNDERCOUNT = 3  # The noise rate is at most this many times the dissent
-_STRICTNESS = 6
-_TEACHER = 0.75  # The teacher's share of the say: it never saw the label that it judges
+_TOLERABLE = 0.07  # The model's own error rate at which it ends twice as strict
+_STRICTEST = 8
+_TEACHER = 0.7  # The teacher's share of the say: it never saw the label that it judges
 MAX_PREDICTIONS = 2**27  # Examples times classes
 
 
@@ -61,7 +67,15 @@ class AutoCurriculum(LossCallback):
 
     scores: Scores | ArrayLike | None = None  # A teacher's opinion, such as `transfer_scores(dls)`
 
-    saved: ClassVar[tuple[str, ...]] = ("_votes", "_voted", "_trace", "_log_odds", "_weights", "_obstacle")
+    saved: ClassVar[tuple[str, ...]] = (
+        "_votes",
+        "_voted",
+        "_trace",
+        "_log_odds",
+        "_weights",
+        "_panel",
+        "_obstacle",
+    )
     ranked_by: ClassVar[str] = "doubt"
 
     def __post_init__(self) -> None:
@@ -79,7 +93,7 @@ class AutoCurriculum(LossCallback):
         self._votes, self._voted = np.zeros((0, 0), dtype=np.float32), np.full(source.n, -1, dtype=np.int32)
         self._teacher: np.ndarray | None = None
         self._hint: np.ndarray | None = None
-        self._obstacle = ""
+        self._panel, self._obstacle = np.zeros(0, dtype=np.int64), ""
         if source.labels is None or source.labels.min() < 0:
             return self._give_up("it needs one class for each example")
         self._present, self._labels = np.unique(source.labels, return_inverse=True)
@@ -106,7 +120,7 @@ class AutoCurriculum(LossCallback):
         opinion = np.maximum(scores.probabilities[:, columns], 1e-12, dtype=np.float32)
         opinion = sharpen(opinion, self._labels)[0]
         self._teacher = np.log(opinion)
-        self._decide(opinion, dissent(opinion, self._labels), pos=0)
+        self._decide(opinion, pos=0)
 
     # Training
 
@@ -144,20 +158,12 @@ class AutoCurriculum(LossCallback):
         super().end_epoch()
         if self._obstacle:
             return
-        if filtered := not (self._weights == 1).all():
+        if not (self._weights == 1).all():
             missed = self.rng.permutation(np.flatnonzero(self._voted < self.run_epoch))
             stalest = np.argsort(self._voted[missed], kind="stable")[: int(_REFRESH * self.source.n)]
             self.refresh(missed[stalest])
-        opinion = self._opinion()
-        now = dissent(opinion, self._labels)
-        if filtered:  # A fall may now be the filter's own doing
-            lasting = now
-        elif len(self._trace):
-            lasting = now - max(self._trace[-1, 0] - now, 0)
-        else:
-            lasting = np.nan if self._teacher is None else now
-        rates = self._decide(opinion, lasting, min(1, (self.run_epoch + 1) / self.run_epochs))
-        self._trace = np.vstack([self._trace, [now, *rates]])
+        row = self._decide(self._opinion(), min(1, (self.run_epoch + 1) / self.run_epochs))
+        self._trace = np.vstack([self._trace, row])
 
     def _opinion(self) -> np.ndarray:
         logits = np.log(self._votes)
@@ -165,23 +171,48 @@ class AutoCurriculum(LossCallback):
             logits if self._teacher is None else (1 - _TEACHER) * logits + _TEACHER * self._teacher
         )
 
-    def _decide(self, opinion: np.ndarray, lasting: float, pos: float) -> tuple[float, float]:
-        "Set the next epoch's weights. Gives the noise rate that was assumed, and the one that was found."
+    def _decide(self, opinion: np.ndarray, pos: float) -> tuple[float, float, float]:
+        "Set the next epoch's weights. Gives a row for `_trace`."
         labels, own = self._labels, opinion[np.arange(len(opinion)), self._labels]
         self._weights, self._log_odds = np.ones(len(labels)), -np.log(own)
-        disagreement = float(np.mean(own < opinion.max(1)))
-        lasting = float(np.clip(lasting, 0, disagreement))
-        if lasting < _QUIET:
-            return _QUIET / 2, lasting
-        if not is_competent(opinion, labels, lasting):
-            return _QUIET / 2, np.nan
-        # Training on a wrong label makes the model less sure of it, which in time hides it from the dissent.
-        rates = lasting * np.geomspace(1 + pos / 2 if self._teacher is None else 1, _UNDERCOUNT, 16)
-        verdict = judge_labels(opinion, labels, np.minimum(rates, 0.99 * disagreement), self._hint)
-        ripeness = max(pos, (lasting / disagreement) ** 3)
-        self._weights = trust_weights(verdict, labels, max(1, _STRICTNESS * ripeness))
-        self._log_odds = verdict.log_odds
-        return verdict.rate, float(verdict.wrong.mean())
+        differs = own < opinion.max(1)
+        if not len(self._panel):
+            learnt = is_learnt(opinion, labels)
+            now = dissent(opinion[learnt], labels[learnt])
+            lasting = min(self._lasting(now), differs.mean())
+            if not is_competent(opinion, labels, lasting):
+                return now, QUIET / 2, np.nan
+            if lasting < QUIET:
+                return now, QUIET / 2, lasting
+            self._panel = surest(opinion, min(2 / 3, _PANEL / len(labels)))
+        now = float(differs[self._panel].mean())
+        if now < QUIET:
+            return now, QUIET / 2, now
+        # Real mistakes gather among hard examples, so the whole may be noisier than the panel.
+        rates = np.minimum(now * np.geomspace(1, _UNDERCOUNT, 16), 0.99 * differs.mean())
+        verdict = judge_labels(opinion, labels, rates, self._hint)
+        # The count includes the model's own errors, and the chances leave out what it has memorised.
+        rate = (now + verdict.wrong[self._panel].mean()) / 2
+        shift = shortfall(verdict.log_odds, rate)
+        self._log_odds = verdict.log_odds + shift
+        self._weights = trust_weights(self._log_odds * (1 + shift), labels, self._strictness(rate, pos))
+        return now, verdict.rate, max(rate, verdict.wrong.mean())
+
+    def _lasting(self, now: float) -> float:
+        "The part of the dissent that the model is not about to learn away. NaN if it is too soon to say."
+        taught = self._teacher is not None
+        before = self._trace[-1, 0] if len(self._trace) else now if taught else np.nan
+        lasting = np.maximum(min(before, now) - abs(before - now), 0)
+        if lasting < QUIET:
+            return lasting if now < 2 * QUIET else np.nan
+        updates = (len(self._trace) + 1) * self.source.epoch_size / self.source.batch_size
+        return lasting if taught or updates >= _SETTLED else np.nan
+
+    def _strictness(self, rate: float, pos: float) -> float:
+        error = max(0, np.mean(self._votes.argmax(1) != self._labels) - rate)
+        # Alone, a model that is strict too early only confirms its own errors.
+        ripeness = pos**3 if self._teacher is None else pos
+        return min(1 + ripeness * (error / _TOLERABLE) ** 2, _STRICTEST)
 
     def standing(self) -> tuple[np.ndarray | None, np.ndarray]:
         return self._log_odds, Ranking(self._log_odds, seed=0).bands(self._bands.shape[1])
@@ -192,7 +223,15 @@ class AutoCurriculum(LossCallback):
     def noise_rate(self) -> float:
         "The estimated share of wrong labels. NaN if the model could not tell, as after a single epoch."
         self._need_fit()
-        return float(self._trace[-1, 2]) if len(self._trace) and not self._obstacle else np.nan
+        if self._obstacle or not len(self._trace):
+            return np.nan
+        if np.isnan(rate := float(self._trace[-1, 2])):
+            warnings.warn(
+                "AutoCurriculum cannot tell wrong labels from the model's own mistakes yet. Train for "
+                "longer (three epochs at least), or give it scores. suspects(n) still ranks the examples.",
+                stacklevel=2,
+            )
+        return rate
 
     def _verdict(self) -> Verdict:
         self._need_fit()
@@ -200,14 +239,18 @@ class AutoCurriculum(LossCallback):
             raise ValueError(
                 f"AutoCurriculum could not judge the labels: {self._obstacle or 'no epoch ended'}"
             )
-        return judge_labels(self._opinion(), self._labels, self._trace[-1, 1:2], self._hint)
+        verdict = judge_labels(self._opinion(), self._labels, self._trace[-1, 1:2], self._hint)
+        rate = self._trace[-1, 2] if self._trace[-1, 2] >= QUIET else 0
+        return verdict._replace(log_odds=verdict.log_odds + shortfall(verdict.log_odds, rate))
 
     def suspects(self, n: int | None = None) -> pd.DataFrame:
         "The examples whose labels are more likely wrong than right, or the `n` most doubtful; worst first."
         if n is not None:
             check_whole("n", n)
         verdict, items, classes = self._verdict(), self.source.items, self.source.classes
-        rows = np.argsort(-verdict.log_odds, kind="stable")[: n or np.sum(verdict.log_odds > 0)]
+        if n is None:
+            n = 0 if np.isnan(self.noise_rate) else int(np.sum(verdict.log_odds > 0))
+        rows = np.argsort(-verdict.log_odds, kind="stable")[:n]
         names = self._present if classes is None else pd.Series(classes).to_numpy()[self._present]
         columns = {
             "item": rows if items is None else items[rows],
@@ -251,7 +294,7 @@ class AutoCurriculum(LossCallback):
         left.plot(epochs, self._trace[:, 2], marker=".", label="Estimated share of wrong labels")
         left.plot(epochs, self._trace[:, 0], ":", label="Surest predictions that disagree")
         left.plot(epochs, 1 - self.history["seen"], color="grey", label="Examples left out")
-        found = "unknown" if np.isnan(self.noise_rate) else f"{self.noise_rate:.1%}"
+        found = "unknown" if np.isnan(rate := self._trace[-1, 2]) else f"{rate:.1%}"
         left.set(xlabel="Epoch", ylim=(-0.02, 1), title=f"Noise rate: {found}")
         left.locator_params(axis="x", integer=True)
         groups = {"Trusted": counts[wrong <= 0.5], "Suspect": counts[wrong > 0.5]}

@@ -60,7 +60,27 @@ def test_a_second_fit_forgets_the_first():
 
 
 def test_one_epoch_cannot_tell():
-    assert np.isnan(fit(learner(), cfa.AutoCurriculum(), 1).noise_rate)
+    cb = fit(learner(), cfa.AutoCurriculum(), 1)
+    with pytest.warns(UserWarning, match="Train for longer"):
+        assert np.isnan(cb.noise_rate) and cb.suspects().empty
+    assert NOISY.bad[cb.suspects(50).index].mean() > 0.9
+
+
+def test_the_estimate_holds_while_a_model_memorises():
+    x = np.hstack([X, np.random.default_rng(1).normal(size=(640, 12))])
+    set_seed(0)
+    learn = Learner(cfa.array_loaders(x, NOISY.y, x[:4], NOISY.y[:4]), mlp((16,), 4), lr=0.003)
+    cb = fit(learn, cfa.AutoCurriculum(), 30)
+    assert cb.noise_rate == pytest.approx(NOISY.bad.mean(), abs=0.07)
+    assert (cb.history["seen"][6:] < 0.85).all()  # Once it has found noise, it does not lose sight of it
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_young_model_does_not_condemn_classes_that_it_has_yet_to_learn(seed):
+    rows = np.flatnonzero(np.arange(640) < np.array([640, 240, 120, 40])[TRUTH])
+    set_seed(seed)
+    dls = cfa.array_loaders(X[rows], TRUTH[rows], X[:4], TRUTH[:4], bs=128)  # Two updates an epoch
+    assert fit(Learner(dls, mlp((4,), 4, (32,)), lr=0.003), cfa.AutoCurriculum(), 20).scoring_passes == 0
 
 
 def test_a_teacher_may_number_the_classes_otherwise():
