@@ -1,7 +1,7 @@
 """AutoCurriculum against plain shuffling and a perfect filter, at equal steps.
 
     pip install cleanlab rdata
-    python benchmarks/noisy_labels.py --satellite Satellite.rda
+    python benchmarks/noisy_labels.py --mlbench FOLDER
 
 Each fit adds a row to results/noisy_labels.csv, and is skipped if its row is there.
 noisy_labels_tables.py turns the rows into the guide's tables.
@@ -31,11 +31,14 @@ import curriculum_fa as cfa
 from curriculum_fa.callback import SamplingCallback
 from curriculum_fa.datasets import Data
 from curriculum_fa.distributions import Weights
-from curriculum_fa.files import atomic_path, write_csv
+from curriculum_fa.files import write_csv
 from curriculum_fa.models import mlp
+from curriculum_fa.noise import judge_labels
 
 KEY = ["data", "case", "method", "epochs", "seed"]
-GRID = "clean underfit uneven random20 random40 flip30 shuffle25 gaussian25"
+GRID = "clean underfit uneven random20 random40 uneven+random40 flip30 shuffle25 gaussian25"
+TABLES = {"satellite": ("Satellite", "classes", 4435), "dna": ("DNA", "Class", 2000)}
+RACERS = ["vanilla", "selective", "infobatch", "auto", "auto+scores"]
 BELLS = ["static 0.25 0.25", "static 0.1 0.3"]
 
 
@@ -44,16 +47,18 @@ class Setup(NamedTuple):
     seeds: int
     epochs: int
     batch_size: int
+    budgets: tuple[int, ...] = ()  # Shorter fits, for the race at 40% random labels
     cnn: bool = False
 
 
 SETUPS = {
-    "digits": Setup(GRID, 10, 32, 128),
-    "satellite": Setup(GRID, 10, 24, 256),
+    "digits": Setup(GRID, 10, 32, 128, (2, 3, 4, 6, 8, 12, 16)),
+    "satellite": Setup(GRID, 10, 24, 256, (6, 12, 18)),
+    "dna": Setup(GRID, 10, 24, 128, (1, 2, 3, 4, 6, 12)),
     "cancer": Setup("clean random40", 10, 24, 64),
     "cifar100": Setup("clean random40", 3, 16, 128),
-    "fashion_mnist": Setup("clean random40", 3, 8, 128, cnn=True),
-    "cifar10": Setup("clean random40 worst", 3, 12, 128, cnn=True),
+    "fashion_mnist": Setup("clean random40", 3, 8, 128, (2, 3, 4), cnn=True),
+    "cifar10": Setup("clean random40 worst", 3, 12, 128, (3, 4, 6), cnn=True),
 }
 
 
@@ -88,23 +93,17 @@ class StridedCNN(nn.Module):
 
 
 @dataclass(eq=False, repr=False)
-class PerfectFilter(SamplingCallback):
-    bad: np.ndarray
+class Filter(SamplingCallback):
+    weights: np.ndarray
 
     def distribution(self, pos: float) -> Weights:
-        return Weights(~self.bad)
+        return Weights(self.weights)
 
 
-def teacher_features(name: str, x: np.ndarray) -> np.ndarray:
-    file = options.cache / f"{name}_features.npy"
-    if not file.exists():
-        dls = cfa.array_loaders(x, np.arange(len(x)) % 2, x[:2], [0, 1])
-        with torch.autocast("cpu", torch.bfloat16):
-            features = cfa.teacher_features(dls, "resnet18.a1_in1k", size=96)
-        options.cache.mkdir(parents=True, exist_ok=True)
-        with atomic_path(file) as partial, open(partial, "wb") as stream:
-            np.save(stream, features)
-    return np.load(file)
+def teacher_features(x: np.ndarray) -> np.ndarray:
+    dls = cfa.array_loaders(x, np.arange(len(x)) % 2, x[:2], [0, 1])
+    with torch.autocast("cpu", torch.bfloat16):
+        return cfa.teacher_features(dls, "resnet18.a1_in1k", size=96, cache=False)  # It is timed
 
 
 @functools.cache
@@ -113,21 +112,34 @@ def load(name: str) -> Data:
         x, y = load_breast_cancer(return_X_y=True)
         x, test_x, y, test_y = train_test_split(x, y, train_size=400, stratify=y, random_state=0)
         return Data(x, y, test_x, test_y, ["malignant", "benign"])
-    if name == "satellite":
+    if name in TABLES:
         import rdata
 
-        table = rdata.read_rda(options.satellite, default_encoding="ascii")["Satellite"]
-        y, classes = pd.factorize(table.pop("classes"))
+        title, label, size = TABLES[name]
+        table = rdata.read_rda(options.mlbench / f"{title}.rda", default_encoding="ascii")[title]
+        y, classes = pd.factorize(table.pop(label))
         x, test_x, y, test_y = train_test_split(
-            table.to_numpy(), y, train_size=4435, stratify=y, random_state=0
+            table.to_numpy(float), y, train_size=size, stratify=y, random_state=0
         )
         return Data(x, y, test_x, test_y, list(classes))
     data = cfa.load_data(name, getattr(options, name.removesuffix("n"), None))
     if name == "cifar100":  # A fifth of the images, as a pretrained network's features
-        x, test_x = teacher_features(name, data.x[::5]), teacher_features(f"{name}_test", data.test_x[::5])
+        x, test_x = teacher_features(data.x[::5]), teacher_features(data.test_x[::5])
         return Data(x, data.y[::5], test_x, data.test_y[::5], data.classes)
     size = 20_000 if name == "fashion_mnist" else 25_000  # So that two CPU cores can finish
     return data._replace(x=data.x[:size], y=data.y[:size])
+
+
+@functools.cache
+def cifar_features() -> tuple[np.ndarray, float]:
+    began = time.process_time()
+    return teacher_features(load("cifar10").x), time.process_time() - began
+
+
+@functools.cache
+def informed_predictions(name: str) -> np.ndarray:
+    "Out-of-fold predictions of students that were trained on the true labels."
+    return Trial(name, "clean", 0).out_of_fold(SETUPS[name].epochs)
 
 
 class Trial:
@@ -140,7 +152,7 @@ class Trial:
         if options.validation:
             rows, held = train_test_split(rows, test_size=0.2, random_state=seed)
             data = data._replace(test_x=data.x[held], test_y=data.y[held])
-        if case == "uneven":
+        if case.startswith("uneven"):
             rng, sizes = np.random.default_rng(seed), np.bincount(data.y[rows])
             wanted = rng.permutation(np.geomspace(sizes.min(), sizes.min() / 20, len(sizes))).round()
             rows = np.concatenate([rows[data.y[rows] == k][: int(size)] for k, size in enumerate(wanted)])
@@ -149,16 +161,19 @@ class Trial:
             y = load("cifar10n").y[rows]
             self.bad = y != data.y[rows]
         elif case[-1].isdigit():
-            spoilt = cfa.corrupt_arrays(x, y, case[:-2], int(case[-2:]) / 100, seed)
+            spoilt = cfa.corrupt_arrays(x, y, case[:-2].removeprefix("uneven+"), int(case[-2:]) / 100, seed)
             x, y, self.bad = spoilt.x, spoilt.y, spoilt.bad
         self.data, self.rows = data._replace(x=x, y=y), rows
 
     @functools.cached_property
     def scores(self) -> cfa.Scores:
         "From a pretrained network for CIFAR-10, and otherwise from the inputs themselves."
-        pretrained = self.name == "cifar10"
-        features = teacher_features(self.name, load(self.name).x)[self.rows] if pretrained else self.data.x
-        return cfa.feature_scores(features, self.data.y, seed=self.seed)
+        features, seconds = cifar_features() if self.name == "cifar10" else (None, 0)
+        began = time.process_time()
+        x = self.data.x if features is None else features[self.rows]
+        scores = cfa.feature_scores(x, self.data.y, seed=self.seed)
+        scores.seconds = seconds + time.process_time() - began
+        return scores
 
     def fit(
         self, epochs: int, cb: Any, test_x: np.ndarray, rows: Any = slice(None)
@@ -180,13 +195,17 @@ class Trial:
             seconds = time.process_time() - began
             return learn.get_preds(dl=dls.test_dl(test_x, bs=500))[0].numpy(), seconds
 
-    def cleanlab(self, epochs: int) -> dict:
-        from cleanlab.rank import get_label_quality_scores
-
+    def out_of_fold(self, epochs: int) -> np.ndarray:
         x, y = self.data.x, self.data.y
         probabilities = np.zeros((len(y), len(self.data.classes)))
         for train, held in StratifiedKFold(5, shuffle=True, random_state=self.seed).split(x, y):
             probabilities[held] = self.fit(epochs, None, x[held], train)[0]
+        return probabilities
+
+    def cleanlab(self, epochs: int) -> dict:
+        from cleanlab.rank import get_label_quality_scores
+
+        y, probabilities = self.data.y, self.out_of_fold(epochs)
         rankings = "self_confidence", "normalized_margin", "confidence_weighted_entropy"
         qualities = [get_label_quality_scores(y, probabilities, method=ranking) for ranking in rankings]
         return {"precision": max(average_precision_score(self.bad, -quality) for quality in qualities)}
@@ -196,7 +215,15 @@ class Trial:
             return cfa.StaticNormal(self.scores, *map(float, method.split()[1:]))
         if method.startswith("auto"):
             return cfa.AutoCurriculum(self.scores if method == "auto+scores" else None)
-        return PerfectFilter(self.bad) if method == "filter" else None
+        if method == "informed":
+            opinion = informed_predictions(self.name).clip(1e-12)
+            return Filter(1 - judge_labels(opinion, self.data.y, [self.bad.mean()]).wrong)
+        others = {
+            "filter": Filter(~self.bad),
+            "selective": cfa.SelectiveBackprop(),
+            "infobatch": cfa.InfoBatch(),
+        }
+        return others.get(method)
 
     def run(self, method: str, epochs: int) -> dict:
         if method == "cleanlab":
@@ -209,6 +236,8 @@ class Trial:
             "seconds": seconds,
             "bad": self.bad.mean(),
         }
+        if method == "auto+scores":
+            row["scoring"] = self.scores.seconds
         if method.startswith("auto"):
             row["noise_rate"] = cb.noise_rate
             if self.bad.any():
@@ -221,16 +250,17 @@ def plan(name: str, case: str, seed: int) -> list[tuple[str, int]]:
     "The methods to run, each with its number of epochs."
     setup, methods = SETUPS[name], ["vanilla", "auto", "auto+scores"]
     if case.startswith(("random", "flip", "worst")):
-        methods.append("filter")
+        methods += ["informed"] * (name not in ("cancer", "cifar100") and not options.validation)
         # Five more fits of a CNN are dear, so they get one seed.
-        methods += ["cleanlab"] * (case != "random20" and seed < (1 if setup.cnn else 3))
+        methods += ["cleanlab"] * (seed < (1 if setup.cnn else 3))
+    methods += ["filter"] * any(noise in case for noise in ("random", "flip", "worst"))
     methods += BELLS * (case == "worst")
     runs = [(method, setup.epochs // (4 if case == "underfit" else 1)) for method in methods]
-    if case == "random40" and name not in ("cancer", "cifar100"):
-        runs += [("vanilla", setup.epochs // part) for part in (2, 4)[: 2 - setup.cnn]]
-        runs += [
-            (method, setup.epochs // part) for method in methods[1:3] for part in (2, 4, 8)[: 3 - setup.cnn]
-        ]
+    if case == "random40" and setup.budgets:
+        runs += [(method, epochs) for epochs in setup.budgets for method in RACERS]
+        runs += [("filter", epochs) for epochs in setup.budgets[: 1 if setup.cnn else None]]
+        runs += [("selective", setup.epochs), ("infobatch", setup.epochs)]
+        runs += [("vanilla", 2 * setup.epochs)] * (not setup.cnn)
     return runs
 
 
@@ -253,19 +283,17 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", nargs="+", choices=SETUPS, default=list(SETUPS))
     parser.add_argument("--cases", nargs="+", choices=[*GRID.split(), "worst"])
-    parser.add_argument(
-        "--methods", nargs="+", choices=["vanilla", "filter", "auto", "auto+scores", "static", "cleanlab"]
-    )
+    parser.add_argument("--methods", nargs="+", choices=[*RACERS, "filter", "informed", "static", "cleanlab"])
     parser.add_argument("--seeds", type=int, default=10, help="at most this many")
     parser.add_argument("--validation", action="store_true", help="test on a fifth of the training set")
     parser.add_argument(
-        "--satellite",
-        default="/usr/lib/R/site-library/mlbench/data/Satellite.rda",
-        help="Statlog's Landsat table, from R's mlbench package (Debian's r-cran-mlbench)",
+        "--mlbench",
+        type=Path,
+        default="/usr/lib/R/site-library/mlbench/data",
+        help="the folder of Satellite.rda and DNA.rda, from R's mlbench package (Debian's r-cran-mlbench)",
     )
     for name in "fashion_mnist", "cifar10", "cifar100":
         parser.add_argument(f"--{name}", type=Path, help="a local copy, as for load_data")
-    parser.add_argument("--cache", type=Path, default=Path(torch.hub.get_dir()) / "curriculum_fa")
     parser.add_argument("--out", type=Path, default=Path(__file__).parent / "results" / "noisy_labels.csv")
     options = parser.parse_args()
     if options.validation and options.out == parser.get_default("out"):

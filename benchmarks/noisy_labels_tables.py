@@ -1,21 +1,24 @@
-"""Summarise results/noisy_labels.csv as the tables of the guide to noisy labels."""
+"""Summarise results/noisy_labels.csv as the tables of the guide to noisy labels.
+
+python -m benchmarks.noisy_labels_tables
+"""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.speed.table import RESULTS, save, slow_down
 from curriculum_fa.experiment.statistics import p_value
 
-RESULTS = Path(__file__).parent / "results"
 AUTO = {"auto": "alone", "auto+scores": "with scores"}
+RIVALS = {"vanilla": "vanilla", "selective": "SelectiveBackprop", "infobatch": "InfoBatch"}
 
 
-def show(values: pd.Series, style: str = ".1f") -> str:
+def show(values: pd.Series, style: str = ".1f", missing: str = "not run") -> str:
     "The mean and its standard error."
     if not len(values := values.dropna()):
-        return "not run"
+        return missing
     return f"{values.mean():{style}}" + (f" ± {values.sem():{style.lstrip('+')}}" if len(values) > 1 else "")
 
 
@@ -29,7 +32,7 @@ def share(method: pd.Series, low: pd.Series, high: pd.Series) -> str:
 
 def by_seed(runs: pd.DataFrame, column: str) -> pd.DataFrame:
     "A row for each seed and a column for each method, at full length."
-    full = runs[runs["epochs"] == runs["epochs"].max()]
+    full = runs[runs["epochs"] == runs.query("method == 'auto'")["epochs"].max()]
     return full.pivot(index="seed", columns="method", values=column)
 
 
@@ -44,7 +47,11 @@ def rows(everything: pd.DataFrame) -> Iterator[tuple[str, dict]]:
         for method, scores in AUTO.items():
             start = head | {"seeds": accuracy[method].count(), "auto": scores, "vanilla": show(vanilla)}
             if "filter" in accuracy:
-                clean = by_seed(everything.query("data == @data and case == 'clean'"), "accuracy")["vanilla"]
+                unspoilt = "uneven" if case.startswith("uneven") else "clean"
+                clean = by_seed(
+                    everything[(everything["data"] == data) & (everything["case"] == unspoilt)], "accuracy"
+                )["vanilla"]
+                informed = accuracy.get("informed")
                 yield (
                     "gain",
                     start
@@ -52,6 +59,9 @@ def rows(everything: pd.DataFrame) -> Iterator[tuple[str, dict]]:
                         "AutoCurriculum": show(accuracy[method]),
                         "perfect filter": show(accuracy["filter"]),
                         "of the ceiling": share(accuracy[method], vanilla, accuracy["filter"]),
+                        "informed judge": "not run"
+                        if informed is None
+                        else share(informed, vanilla, accuracy["filter"]),
                         "of the gap to clean": share(accuracy[method], vanilla, clean),
                     },
                 )
@@ -99,26 +109,50 @@ def rows(everything: pd.DataFrame) -> Iterator[tuple[str, dict]]:
                 },
             )
         if runs["epochs"].nunique() > 1:
-            fits = runs.dropna(subset="accuracy")
-            table = fits.pivot(index="seed", columns=["method", "epochs"], values="accuracy").dropna()
-            best = table["vanilla"].mean().idxmax()
-            half = {
-                f"{scores}, in half": show(
-                    table.get((method, best // 2), np.nan) - table["vanilla", best], "+.1f"
-                )
-                for method, scores in AUTO.items()
-            }
-            yield (
-                "budget",
-                head
-                | {"seeds": len(table), "vanilla's best": show(table["vanilla", best]), "at epochs": best}
-                | half,
-            )
+            yield from race(str(data), runs.dropna(subset="accuracy"))
+
+
+def race(data: str, fits: pd.DataFrame) -> Iterator[tuple[str, dict]]:
+    "How soon each method reaches the best accuracy that vanilla has at any budget."
+    accuracy, seconds = (
+        fits.pivot(index="seed", columns=["method", "epochs"], values=name).sort_index(axis=1)
+        for name in ("accuracy", "seconds")
+    )
+    best = accuracy["vanilla"].mean().idxmax()
+    goal = accuracy["vanilla", best]
+    head = {"data": data, "seeds": len(goal), "vanilla's best": show(goal), "at epochs": best}
+    half = {
+        name: show(accuracy.get((method, best // 2), np.nan) - goal, "+.1f")
+        for method, name in (AUTO | {"filter": "perfect filter"}).items()
+    }
+    yield "budget", head | half
+
+    times = {}
+    for method in RIVALS | AUTO:
+        enough = accuracy[method].mean() >= goal.mean()
+        times[method] = seconds[method, enough.idxmax()] if enough.any() else goal * np.nan
+    rival = min(RIVALS, key=lambda method: np.nan_to_num(times[method].mean(), nan=np.inf))
+    scoring, saved = fits["scoring"].dropna(), 1 - times["auto+scores"].mean() / times[rival].mean()
+    yield (
+        "race",
+        {"data": data}
+        | {name: show(times[method], ".2f", "never") for method, name in (RIVALS | AUTO).items()}
+        | {
+            "scoring": f"{scoring.mean():.2f}",
+            "pays from": f"{scoring.mean() / saved:.2f}" if saved > 0 else "never",
+        },
+    )
+    job = "Time to vanilla's best accuracy, 40% random labels"
+    yield (
+        "speed",
+        slow_down(job, "AutoCurriculum()", data, RIVALS[rival], times["auto"], times[rival], most=0.5),
+    )
 
 
 if __name__ == "__main__":
     tables: dict[str, list[dict]] = {}
     for name, row in rows(pd.read_csv(RESULTS / "noisy_labels.csv")):
         tables.setdefault(name, []).append(row)
+    save("race", tables.pop("speed"))
     for name, table in tables.items():
         pd.DataFrame(table).to_csv(RESULTS / f"noisy_labels_{name}.csv", index=False)
