@@ -172,9 +172,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             for kind in FutureWarning, DeprecationWarning:  # Those are between libraries.
                 warnings.simplefilter("ignore", kind)
             warnings.showwarning = lambda message, *_, **__: print(f"Note: {message}", file=sys.stderr)
-            commands = import_module(
-                f"curriculum_fa.{'text' if arguments.command == 'lm' else 'experiment'}.commands"
-            )
+            homes = {"lm": "text.commands", "score": "experiment.scoring"}
+            commands = import_module(f"curriculum_fa.{homes.get(arguments.command, 'experiment.commands')}")
             getattr(commands, f"run_{arguments.command}")(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader has gone, as `head` does. Python would flush again as it exits.

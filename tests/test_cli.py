@@ -48,6 +48,12 @@ def test_help_loads_no_numerical_library():
     assert "torch" not in shown.stderr and "numpy" not in shown.stderr
 
 
+def test_scoring_a_table_loads_no_torch(table, tmp_path):
+    code = "import sys; from curriculum_fa.cli import main; sys.exit(main() or 'torch' in sys.modules)"
+    words = ["score", table, "--target", "kind", "--out", tmp_path / "out"]
+    subprocess.run([sys.executable, "-c", code, *words], check=True)
+
+
 def test_score_finds_the_misplaced_image_and_the_mislabelled_row(photos, table, tmp_path):
     def hardest(*arguments):
         assert run(tmp_path / "out", "score", *arguments) == 0

@@ -9,13 +9,13 @@ __all__ = ['MAX_INPUT_BYTES', 'part_named', 'check_size', 'Examples']
 import re
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import ArrayLoaders, array_loaders
-from .copies import joined, near_copies
+if TYPE_CHECKING:
+    from curriculum_fa.arrays import ArrayLoaders
 
 # %% ../../nbs/api/experiment/labelled.ipynb #8ebe71d7
 MAX_INPUT_BYTES = 2**34
@@ -80,6 +80,8 @@ class Examples:
 
     def without_copies(self) -> "Examples":
         "One of each set of copies in a class. Near-copies stay, in a group, unless one is held out."
+        from curriculum_fa.experiment.copies import joined, near_copies  # Slow to import
+
         if self.contents is None:
             return self
         frame = pd.DataFrame({"contents": self.contents, "label": self.labels})
@@ -120,8 +122,10 @@ class Examples:
             raise ValueError(f"There are too few distinct examples of each class for {count} folds")
         return [(np.flatnonzero(turns != fold), np.flatnonzero(turns == fold)) for fold in range(count)]
 
-    def loaders(self, bs: int, augment: bool = False) -> ArrayLoaders:
+    def loaders(self, bs: int, augment: bool = False) -> "ArrayLoaders":
         "Training and validation loaders, and a third for the test part if there is one."
+        from curriculum_fa.arrays import array_loaders  # Here, so that `score` need not import torch
+
         dls = array_loaders(*self.part("train"), *self.part("valid"), self.classes, bs, augment)
         if "test" in self.parts:
             dls.loaders.append(dls.valid.new(dls.valid_ds.new(*self.part("test"))))
