@@ -27,8 +27,9 @@ from curriculum_fa.noise import (
     QUIET,
     Verdict,
     dissent,
+    fair_dissent,
     is_competent,
-    is_learnt,
+    is_ripe,
     judge_labels,
     normalise,
     sharpen,
@@ -177,15 +178,15 @@ class AutoCurriculum(LossCallback):
         self._weights, self._log_odds = np.ones(len(labels)), -np.log(own)
         differs = own < opinion.max(1)
         if not len(self._panel):
-            learnt = is_learnt(opinion, labels)
-            now = dissent(opinion[learnt], labels[learnt])
-            lasting = min(self._lasting(now), differs.mean())
-            if not is_competent(opinion, labels, lasting):
-                return now, QUIET / 2, np.nan
-            if lasting < QUIET:
-                return now, QUIET / 2, lasting
-            self._panel = surest(opinion, min(2 / 3, _PANEL / len(labels)))
+            now = fair_dissent(opinion, labels)
+            rate = self._convene(opinion, differs, now)
+            if not len(self._panel):
+                return now, QUIET / 2, rate
         now = float(differs[self._panel].mean())
+        if not is_competent(opinion, labels, now):  # It has diverged since
+            return now, QUIET / 2, np.nan
+        if self._teacher is not None and (joint := dissent(opinion, labels)) < QUIET / 2:
+            return now, QUIET / 2, joint  # The model has shown the teacher to be wrong
         if now < QUIET:
             return now, QUIET / 2, now
         # Real mistakes gather among hard examples, so the whole may be noisier than the panel.
@@ -198,15 +199,27 @@ class AutoCurriculum(LossCallback):
         self._weights = trust_weights(self._log_odds * (1 + shift), labels, self._strictness(rate, pos))
         return now, verdict.rate, max(rate, verdict.wrong.mean())
 
+    def _convene(self, opinion: np.ndarray, differs: np.ndarray, now: float) -> float:
+        "Choose the panel, if the labels are clearly to blame for the dissent. Gives the noise rate so far."
+        lasting = min(self._lasting(now), differs.mean())
+        if not is_competent(opinion, self._labels, lasting):
+            return np.nan
+        if lasting < QUIET:
+            return lasting if dissent(opinion, self._labels) < 2 * QUIET else np.nan
+        panel = surest(opinion, min(2 / 3, _PANEL / len(differs)))
+        weak_teacher = self._teacher is not None and differs[panel].mean() > _UNDERCOUNT * lasting
+        if weak_teacher or not is_ripe(opinion, self._labels, lasting):
+            return np.nan
+        self._panel = panel
+        return lasting
+
     def _lasting(self, now: float) -> float:
         "The part of the dissent that the model is not about to learn away. NaN if it is too soon to say."
         taught = self._teacher is not None
         before = self._trace[-1, 0] if len(self._trace) else now if taught else np.nan
         lasting = np.maximum(min(before, now) - abs(before - now), 0)
-        if lasting < QUIET:
-            return lasting if now < 2 * QUIET else np.nan
         updates = (len(self._trace) + 1) * self.source.epoch_size / self.source.batch_size
-        return lasting if taught or updates >= _SETTLED else np.nan
+        return lasting if lasting < QUIET or taught or updates >= _SETTLED else np.nan
 
     def _strictness(self, rate: float, pos: float) -> float:
         error = max(0, np.mean(self._votes.argmax(1) != self._labels) - rate)

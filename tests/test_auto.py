@@ -1,11 +1,14 @@
 """AutoCurriculum while it is filtering, which the conformance matrix's tiny data seldom makes it do."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from conformance.learners import KINDS, vision
 from fastai.callback.core import CancelFitException
+from fastai.callback.schedule import fit_one_cycle  # noqa: F401
 from fastai.callback.tracker import SaveModelCallback
 from fastai.learner import Callback, Learner
 from fastai.torch_core import set_seed
@@ -81,6 +84,52 @@ def test_a_young_model_does_not_condemn_classes_that_it_has_yet_to_learn(seed):
     set_seed(seed)
     dls = cfa.array_loaders(X[rows], TRUTH[rows], X[:4], TRUTH[:4], bs=128)  # Two updates an epoch
     assert fit(Learner(dls, mlp((4,), 4, (32,)), lr=0.003), cfa.AutoCurriculum(), 20).scoring_passes == 0
+
+
+def digits_learner(seed, *widths):
+    digits = cfa.load_data("digits")
+    x = digits.x.reshape(-1, 64) / 255
+    set_seed(seed)
+    sizes = pairwise([64, *widths, 10])
+    layers = [layer for size in sizes for layer in (nn.Linear(*size), nn.ReLU())]
+    return Learner(cfa.array_loaders(x, digits.y, x[:4], digits.y[:4]), nn.Sequential(*layers[:-1]))
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("rate", [3e-4, 1e-3])
+def test_a_slow_learner_does_not_blame_the_labels(seed, rate):
+    learn, cb = digits_learner(seed, 32), cfa.AutoCurriculum()
+    with learn.no_bar(), learn.no_logging():
+        learn.fit_one_cycle(12, rate, cbs=cb)
+    assert cb.scoring_passes == 0
+
+
+def test_a_model_that_collapses_gives_no_rate():
+    class Collapse(Callback):
+        def before_batch(self):
+            if self.epoch >= 4:
+                self.model[-1].bias.data[0] = 1000
+
+    cb = fit(learner(), cfa.AutoCurriculum(), 9, Collapse())
+    assert cb.history["seen"].min() < 0.9 and cb.history["seen"].iloc[-1] == 1
+    with pytest.warns(UserWarning, match="cannot tell"):
+        assert np.isnan(cb.noise_rate)
+
+
+def test_wrong_labels_that_swamp_a_rare_class_are_counted():
+    rng = np.random.default_rng(0)
+    rare, flipped = rng.random((2, 2000)) < [[0.05], [0.2]]
+    x = rng.normal(size=(2000, 4)) + 3 * rare[:, None]
+    cb = fit(learner((rare ^ flipped).astype(int), x, outputs=2), cfa.AutoCurriculum(), 8)
+    assert_filtered(cb, flipped)
+
+
+def test_a_weak_teacher_is_overruled():
+    learn, digits = digits_learner(0, 128), cfa.load_data("digits")
+    scores = cfa.feature_scores(digits.x[:, 3:5, 1:7], digits.y)
+    assert 0.6 < np.mean(scores.probabilities.argmax(1) == digits.y) < 0.9
+    cb = fit(learn, cfa.AutoCurriculum(scores), 10, lr=0.01)
+    assert cb.noise_rate < 0.03 and cb.counts.min() > 7
 
 
 def test_a_teacher_may_number_the_classes_otherwise():
