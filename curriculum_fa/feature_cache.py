@@ -7,6 +7,7 @@ __all__ = ['MAX_CACHE_BYTES', 'describe', 'cache_folder', 'FeatureCache']
 
 # %% ../nbs/api/feature_cache.ipynb #05535350
 import hashlib
+import inspect
 import json
 import os
 import sys
@@ -31,6 +32,11 @@ _TRACKED = ("_parameters", "_buffers", "_modules", "_non_persistent_buffers_set"
 def _library_class(kind: Any) -> list[str]:
     if not isinstance(kind, type) or (library := kind.__module__.partition(".")[0]) not in _LIBRARIES:
         raise TypeError(f"{kind!r} may run code of the user's")
+    # fastai's `module` and `patch` put the user's functions in classes that bear a library's name.
+    homes = tuple(f"{sys.modules[name].__path__[0]}{os.sep}" for name in _LIBRARIES if name in sys.modules)
+    forwards = (kind.forward, inspect.unwrap(kind.forward)) if issubclass(kind, nn.Module) else ()
+    if not all(inspect.getfile(forward).startswith(homes) for forward in forwards):
+        raise TypeError(f"{kind!r} runs code of the user's")
     return [kind.__module__, kind.__qualname__, sys.modules[library].__version__]
 
 
