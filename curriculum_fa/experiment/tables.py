@@ -27,6 +27,10 @@ from ..table_files import read_table
 
 # %% ../../nbs/api/experiment/tables.ipynb #51637bda
 _FLAGS = dict.fromkeys(["true", "1", "1.0", "yes"], True) | dict.fromkeys(["false", "0", "0.0", "no"], False)
+# Whole names only: is_dev, is_testing and is_test_user are as likely to be features.
+_FLAG_NAMES = {"istrain": "train", "istest": "test"} | dict.fromkeys(
+    ["isvalid", "isval", "isvalidation"], "valid"
+)
 
 
 def _parts(column: pd.Series) -> pd.Series | None:
@@ -34,7 +38,7 @@ def _parts(column: pd.Series) -> pd.Series | None:
     if column.head(100).nunique() > 10 or not 1 < len(values := column.unique()) <= 10:
         return None
     name = str(column.name).casefold()
-    if flagged := name.startswith("is") and part_named(name[2:].strip()):
+    if flagged := _FLAG_NAMES.get(re.sub(r"[\W_]", "", name)):
         meanings: dict = {True: flagged, False: "valid" if flagged == "train" else "train"}
         parts = column.map({value: meanings.get(_FLAGS.get(value.casefold())) for value in values})
         is_split = (parts == "train").mean() >= 0.5  # Or else 'valid' has its everyday meaning
