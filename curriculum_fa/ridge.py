@@ -85,12 +85,22 @@ def _held_out(
     return predict
 
 # %% ../nbs/api/ridge.ipynb #155a11d4
+def _centre_and_spread(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    "Of each column, without the rows that lie wildly far out, such as one of 999999 for 'unknown'."
+    centre, spread = sample.mean(0, dtype=np.float64), sample.std(0, dtype=np.float64)
+    distance = (((sample - centre) / np.where(spread > 0, spread, 1)) ** 2).sum(1)
+    if (usual := distance <= 1000 * np.median(distance)).all():
+        return centre, spread
+    tame = sample[usual].std(0, dtype=np.float64)
+    return sample[usual].mean(0, dtype=np.float64), np.where(tame > 0, tame, spread)
+
+
 def _similarities(features: np.ndarray, least: int, seed: int) -> tuple[Rows, np.ndarray]:
     "Each row's similarity to the landmarks, and the Cholesky factor of theirs to each other."
     n, width = features.shape
     rng = np.random.default_rng(seed)
     sample = features[np.sort(rng.choice(n, min(n, 4096), replace=False))]
-    centre, spread = sample.mean(0, dtype=np.float64), sample.std(0, dtype=np.float64)
+    centre, spread = _centre_and_spread(sample)
     usual = np.median(spread[spread > 0]) if spread.any() else 1.0
     tamed = np.where(spread > 0, np.clip(spread, usual / 3, usual * 3), 0)
     scale = tamed / np.where(spread > 0, spread, 1) / (np.linalg.norm(tamed) or 1)
