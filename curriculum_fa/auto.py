@@ -94,6 +94,7 @@ class AutoCurriculum(LossCallback):
         self._votes, self._voted = np.zeros((0, 0), dtype=np.float32), np.full(source.n, -1, dtype=np.int32)
         self._teacher: np.ndarray | None = None
         self._hint: np.ndarray | None = None
+        self._teacher_objects = False
         self._panel, self._obstacle = np.zeros(0, dtype=np.int64), ""
         if source.labels is None or source.labels.min() < 0:
             return self._give_up("it needs one class for each example")
@@ -121,6 +122,8 @@ class AutoCurriculum(LossCallback):
         opinion = np.maximum(scores.probabilities[:, columns], 1e-12, dtype=np.float32)
         opinion = sharpen(opinion, self._labels)[0]
         self._teacher = np.log(opinion)
+        rate = dissent(opinion, self._labels)
+        self._teacher_objects = rate >= 2 * QUIET and is_ripe(opinion, self._labels, rate)
         self._decide(opinion, pos=0)
 
     # Training
@@ -205,7 +208,9 @@ class AutoCurriculum(LossCallback):
         if not is_competent(opinion, self._labels, lasting):
             return np.nan
         if lasting < QUIET:
-            return lasting if dissent(opinion, self._labels) < 2 * QUIET else np.nan
+            # A model that agrees with every label may only have memorised them.
+            doubted = self._teacher_objects or dissent(opinion, self._labels) >= 2 * QUIET
+            return np.nan if doubted else lasting
         panel = surest(opinion, min(2 / 3, _PANEL / len(differs)))
         weak_teacher = self._teacher is not None and differs[panel].mean() > _UNDERCOUNT * lasting
         if weak_teacher or not is_ripe(opinion, self._labels, lasting):
@@ -241,7 +246,8 @@ class AutoCurriculum(LossCallback):
         if np.isnan(rate := float(self._trace[-1, 2])):
             warnings.warn(
                 "AutoCurriculum cannot tell wrong labels from the model's own mistakes yet. Train for "
-                "longer (three epochs at least), or give it scores. suspects(n) still ranks the examples.",
+                "longer (three epochs at least), or give it scores from a better teacher. suspects(n) "
+                "still ranks the examples.",
                 stacklevel=2,
             )
         return rate

@@ -132,6 +132,19 @@ def test_a_weak_teacher_is_overruled():
     assert cb.noise_rate < 0.03 and cb.counts.min() > 7
 
 
+def test_memorised_labels_do_not_silence_the_teacher():
+    y = np.where(NOISY.bad, NOISY.y, 0)[:300]  # Three classes are nothing but wrong labels
+    x = np.random.default_rng(1).normal(size=(300, 200))
+    set_seed(0)
+    learn = Learner(cfa.array_loaders(x, y, x[:4], y[:4], bs=150), mlp((200,), 4), lr=0.03)
+    opinion = np.random.default_rng(2).dirichlet([80, 7, 7, 7], 300)
+    cb = fit(
+        learn, cfa.AutoCurriculum(cfa.Scores(1 - opinion[range(300), y], labels=y, probabilities=opinion)), 30
+    )
+    with pytest.warns(UserWarning, match="cannot tell"):
+        assert np.isnan(cb.noise_rate)
+
+
 def test_a_teacher_may_number_the_classes_otherwise():
     scores = cfa.feature_scores(X, np.array(list("dbca"))[NOISY.y])
     assert_filtered(fit(learner(), cfa.AutoCurriculum(scores), 2))
