@@ -34,7 +34,7 @@ def test_readme_is_in_step_with_its_notebook():
 
 
 def test_a_title_cell_holds_nothing_else():
-    # The site would silently leave out whatever follows the title and its summary.
+    # The site would silently leave out whatever follows the title and its summary, bar Quarto's options.
     for path in (ROOT / "nbs").rglob("*.ipynb"):
         title = "".join(json.loads(path.read_text("utf-8"))["cells"][0]["source"])
-        assert re.fullmatch(r"# .+\n\n> .+", title), path
+        assert re.fullmatch(r"# .+\n\n> .+(\n(\n- [a-z-]+: \w+)+)?", title), path

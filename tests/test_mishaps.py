@@ -97,7 +97,10 @@ def work(monkeypatch):
     return done
 
 
-def test_ctrl_c(study, work):
+def test_ctrl_c(study, work, request):
+    # A process that was started in the background ignores the signal.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     work.before[4] = lambda: signal.raise_signal(signal.SIGINT)
     assert f"kept in {study.store}. Repeat this to resume" in study.failure(KeyboardInterrupt)
     work.clear()

@@ -155,6 +155,7 @@ def text_loaders():
 
 
 def text():
+    set_seed(0)
     config = {**awd_lstm_clas_config, "emb_sz": 4, "n_hid": 4, "n_layers": 1}
     return text_classifier_learner(text_loaders(), AWD_LSTM, config=config, pretrained=False, lin_ftrs=[4])
 
