@@ -28,12 +28,16 @@ def test_kind(method, name):
 
 def test_text_keeps_its_length_bucketing(method):
     """Texts of like length still share a batch"""
-    spy = spied_fit(learners.text(), method.make(SCORES, seed=0), numbers=learners.word_numbers)
+    cb = method.make(SCORES, seed=0)
+    spy = spied_fit(learners.text(), cb, numbers=learners.word_numbers)
     lengths = [1 + np.array(batch) * 7 % 24 for epoch in spy.trained for batch in epoch]
     padded = sum(len(batch) * batch.max() for batch in lengths) / sum(batch.sum() for batch in lengths)
-    gap = np.median(np.concatenate([abs(np.diff(batch)) for batch in lengths]))
-    # Random batches give 1.75 and 7. Skipping joins runs from several batches, so neighbours stay alike.
-    assert (padded < 1.55 or gap <= 3) if method.skips else padded < 1.25
+    if isinstance(cb, cfa.SelectiveBackprop):
+        # It joins runs from several batches, which can pad as much as chance. Only neighbours stay alike.
+        gaps = np.concatenate([abs(np.diff(batch)) for batch in lengths])
+        assert np.median(gaps) <= 3  # Random batches give 7
+    else:
+        assert padded < (1.55 if method.skips else 1.25)  # Random batches give 1.75
 
 
 def test_batches_are_balanced(method):
