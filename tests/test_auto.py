@@ -1,7 +1,5 @@
 """AutoCurriculum while it is filtering, which the conformance matrix's tiny data seldom makes it do."""
 
-from itertools import pairwise
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,13 +84,12 @@ def test_a_young_model_does_not_condemn_classes_that_it_has_yet_to_learn(seed):
     assert fit(Learner(dls, mlp((4,), 4, (32,)), lr=0.003), cfa.AutoCurriculum(), 20).scoring_passes == 0
 
 
-def digits_learner(seed, *widths):
+def digits_learner(seed, width):
     digits = cfa.load_data("digits")
     x = digits.x.reshape(-1, 64) / 255
     set_seed(seed)
-    sizes = pairwise([64, *widths, 10])
-    layers = [layer for size in sizes for layer in (nn.Linear(*size), nn.ReLU())]
-    return Learner(cfa.array_loaders(x, digits.y, x[:4], digits.y[:4]), nn.Sequential(*layers[:-1]))
+    model = nn.Sequential(nn.Linear(64, width), nn.ReLU(), nn.Linear(width, 10))
+    return Learner(cfa.array_loaders(x, digits.y, x[:4], digits.y[:4]), model)
 
 
 @pytest.mark.parametrize("seed", range(6))
