@@ -16,7 +16,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .checks import as_array, check_choice, check_whole, name_some
-from .ridge import ridge_errors, ridge_probabilities
+from .ridge import ridge_predictions, ridge_probabilities
 from .scores import Scores
 
 # %% ../nbs/api/features.ipynb #4852c75b
@@ -95,7 +95,7 @@ def _check_rows(features: np.ndarray, labels: np.ndarray) -> None:
 
 def _squared_errors(x: np.ndarray, y: np.ndarray, model: Any, folds: int | None, seed: int) -> np.ndarray:
     if model == "ridge":
-        return ridge_errors(x, y.reshape(len(y), -1), seed)
+        return ((y.reshape(len(y), -1) - ridge_predictions(x, y, seed)) ** 2).mean(1)
     if isinstance(model, str):
         raise ValueError(f"{model} needs one class for each example; use 'ridge' or a regressor")
     errors = y - _sklearn_predictions(model, x, y, False, folds, seed)
