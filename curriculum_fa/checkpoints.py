@@ -13,16 +13,25 @@ import torch
 from fastai.optimizer import OptimWrapper
 
 # %% ../nbs/api/checkpoints.ipynb #211a2939
-_KEY, _VERSION = "curriculum_fa", 1
+_KEY, _VERSION, _BITS = "curriculum_fa", 2, "float64_bits"
+
+
+def _packed(value: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        return value.item() if isinstance(value, np.generic) else value
+    tensor = torch.from_numpy(value.copy())
+    return {_BITS: tensor.view(torch.int64)} if tensor.dtype == torch.float64 else tensor
+
+
+def _unpacked(value: Any) -> Any:
+    if isinstance(value, dict) and _BITS in value:
+        return _unpacked(value[_BITS]).view(np.float64)
+    return value.cpu().numpy().copy() if isinstance(value, torch.Tensor) else value
 
 
 def pack(values: dict[str, Any]) -> dict[str, Any]:
     "A versioned copy of `values`, with tensors for arrays and Python's numbers for NumPy's."
-    packed: dict[str, Any] = {"version": _VERSION}
-    for name, value in values.items():
-        plain = value.item() if isinstance(value, np.generic) else value
-        packed[name] = torch.from_numpy(plain.copy()) if isinstance(plain, np.ndarray) else plain
-    return packed
+    return {"version": _VERSION} | {name: _packed(value) for name, value in values.items()}
 
 
 def unpack(state: dict[str, Any]) -> dict[str, Any]:
@@ -33,11 +42,7 @@ def unpack(state: dict[str, Any]) -> dict[str, Any]:
         raise ValueError(
             f"This curriculum state has format {state['version']}; upgrade curriculum-fa to read it"
         )
-    return {
-        name: value.cpu().numpy().copy() if isinstance(value, torch.Tensor) else value
-        for name, value in state.items()
-        if name != "version"
-    }
+    return {name: _unpacked(value) for name, value in state.items() if name != "version"}
 
 
 def _pocket(opt: Any) -> dict:
