@@ -22,10 +22,11 @@ import torch
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from torchvision.datasets import CIFAR10, CIFAR100, FashionMNIST
-from torchvision.datasets.utils import download_url
+from torchvision.datasets.utils import check_integrity, download_url
 
 from .arrays import ArrayLoaders, array_loaders
 from .dataset_files import read_cifar, read_fashion_mnist, read_human_labels, read_pictures
+from .files import atomic_path
 
 # %% ../nbs/api/datasets.ipynb #cb37d4b7
 class Data(NamedTuple):
@@ -91,10 +92,11 @@ _CIFAR10N = (
 def _download(url: str, md5: str) -> Path:
     file = Path(torch.hub.get_dir()) / "curriculum_fa" / url.rpartition("/")[2]
     try:
-        download_url(url, file.parent, md5=md5)
+        if not check_integrity(file, md5):
+            with atomic_path(file) as partial:  # Another process may be downloading it too
+                download_url(url, partial.parent, partial.name, md5)
     except (OSError, RuntimeError, HTTPException) as error:
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            file.unlink(missing_ok=True)
             raise OSError(f"There is no room for {file} ({error}). Free some, or set TORCH_HOME.") from error
         raise OSError(
             f"Could not download {url} ({error}). If you are offline, fetch it elsewhere and put it in "

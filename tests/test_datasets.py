@@ -10,11 +10,13 @@ import tarfile
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+import torchvision
 from faults import cuts, full_disk
 from PIL import Image
 from torchvision.datasets import CIFAR10, CIFAR100, FashionMNIST
@@ -161,6 +163,24 @@ def test_a_cached_download_cut_short_is_fetched_again(site, tmp_path):
     for file in (tmp_path / "cache/hub/curriculum_fa").iterdir():
         file.write_bytes(file.read_bytes()[:500])
     check(load_data("cifar10n"), "cifar10n")
+
+
+def test_two_downloads_at_once(site, monkeypatch):
+    """A second download starts and ends while the first is halfway."""
+    content, others = (site.folder / CIFAR10.filename).read_bytes(), []
+
+    def retrieve(url, path):
+        monkeypatch.setattr("torchvision.datasets.utils._urlretrieve", original)
+        with open(path, "wb", buffering=0) as file:
+            file.write(content[:1000])
+            assert not (Path(torch.hub.get_dir()) / "curriculum_fa" / CIFAR10.filename).exists()
+            others.append(load_data("cifar10"))
+            file.write(content[1000:])
+
+    original = torchvision.datasets.utils._urlretrieve
+    monkeypatch.setattr("torchvision.datasets.utils._urlretrieve", retrieve)
+    check(load_data("cifar10"), "cifar10")
+    check(*others, "cifar10")
 
 
 def test_a_full_disk_is_named_and_spares_earlier_downloads(site, tmp_path):
