@@ -14,19 +14,23 @@ from typing import Any, ParamSpec
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 
-from .checks import as_array, check_choice, check_whole, name_some
+from .checks import as_array, check_choice, check_whole, imported, match_index, name_some
+from .feature_inputs import as_dense, as_matrix, is_regression
+from .groups import as_groups, find_copies, join_groups, split_groups
 from .ridge import ridge_predictions, ridge_probabilities
+from .row_checks import TARGET, make_checks
 from .scores import Scores
 
 # %% ../nbs/api/features.ipynb #4852c75b
 def _sklearn_predictions(
-    model: Any, features: np.ndarray, targets: np.ndarray, classify: bool, folds: int | None, seed: int
+    model: Any, features: Any, targets: np.ndarray, classify: bool, splits: list | None, seed: int
 ) -> np.ndarray:
     # Imported here, because scikit-learn takes longer to load than the default scorer takes to run.
     from sklearn.base import clone
     from sklearn.calibration import CalibratedClassifierCV
-    from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
+    from sklearn.model_selection import cross_val_predict
     from sklearn.svm import SVC, LinearSVC
 
     if isinstance(model, str):
@@ -34,10 +38,19 @@ def _sklearn_predictions(
     if classify and not hasattr(model, "predict_proba"):
         model = CalibratedClassifierCV(model, ensemble=False)
     method = "predict_proba" if classify else "predict"
-    if folds is None:
+    if splits is None:
         return getattr(clone(model).fit(features, targets), method)(features)
-    splitter = (StratifiedKFold if classify else KFold)(folds, shuffle=True, random_state=seed)
-    return cross_val_predict(model, features, targets, cv=splitter, method=method)
+    return cross_val_predict(model, features, targets, cv=splits, method=method)
+
+
+def _reads_tables(model: Any) -> bool:
+    "Whether `model` is a pipeline that encodes a table's columns itself."
+    encoders = imported("sklearn.compose.ColumnTransformer", "skrub.TableVectorizer")
+    return isinstance(model, imported("sklearn.pipeline.Pipeline")) and isinstance(model[0], encoders)
+
+
+def _takes_nan(model: Any) -> bool:
+    return hasattr(model, "__sklearn_tags__") and model.__sklearn_tags__().input_tags.allow_nan
 
 
 def check_classifier(classifier: Any, folds: int | None) -> None:
@@ -80,62 +93,109 @@ def scores_from_probabilities(
     return Scores(difficulty, confidence, codes, items, classes, kept)
 
 
-def _check_rows(features: np.ndarray, labels: np.ndarray) -> None:
-    if features.ndim < 2 or not labels.ndim or len(features) != len(labels) or len(features) < 3:
+def _check_rows(x: Any, y: np.ndarray, finite: bool) -> None:
+    if x.ndim < 2 or not y.ndim or x.shape[0] != len(y) or len(y) < 3:
         raise ValueError(
             "Give a row of features for each label, and at least three. "
-            f"The features have shape {features.shape}, and the labels {labels.shape}."
+            f"The features have shape {x.shape}, and the labels {y.shape}."
         )
-    sums = features.reshape(len(features), -1).sum(1, dtype=np.float64)
-    if len(bad := np.flatnonzero(~np.isfinite(sums))):
-        raise ValueError(f"The features are NaN or infinite for examples {name_some(bad)}")
-    if len(bad := np.flatnonzero(pd.isna(labels).reshape(len(labels), -1).any(1))):
+    sums = (x if sparse.issparse(x) else x.reshape(len(y), -1)).sum(1, dtype=np.float64)
+    if finite and len(bad := np.flatnonzero(~np.isfinite(sums))):
+        raise ValueError(
+            f"The features are NaN or infinite for examples {name_some(bad)}. "
+            "Gaps are filled in a DataFrame, or pass as classifier= an estimator that takes them."
+        )
+    if len(bad := np.flatnonzero(pd.isna(y).reshape(len(y), -1).any(1))):
         raise ValueError(f"The label is missing for examples {name_some(bad)}")
 
 
-def _squared_errors(x: np.ndarray, y: np.ndarray, model: Any, folds: int | None, seed: int) -> np.ndarray:
-    if model == "ridge":
-        return ((y.reshape(len(y), -1) - ridge_predictions(x, y, seed)) ** 2).mean(1)
-    if isinstance(model, str):
-        raise ValueError(f"{model} needs one class for each example; use 'ridge' or a regressor")
-    errors = y - _sklearn_predictions(model, x, y, False, folds, seed)
-    return (errors.reshape(len(y), -1).astype(float) ** 2).mean(1)
-
-
-@scorer
-def feature_scores(
-    features: ArrayLike,  # A row for each example. A DataFrame's index becomes the items
-    labels: ArrayLike,  # Classes, numbers to predict, or a row of either for each example
-    classifier: Any = "ridge",  # Or "linear_svm", "rbf_svm", or a scikit-learn estimator
-    folds: int | None = 5,  # For all but the ridge, which leaves one out; None scores in sample
-    regression: bool | None = None,  # By default, for rows, and floats that are not a few whole numbers
-    items: Any = None,
-    seed: int = 0,
-) -> Scores:
-    "Score each example by how well a model that was fitted to the others predicts it."
-    check_classifier(classifier, folds)
-    items = features.index if items is None and isinstance(features, pd.DataFrame) else items
-    x, y = as_array(features), as_array(labels)
-    if x.dtype.kind not in "fiub":
-        try:
-            x = x.astype(float)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"The features must be numbers; encode any text first ({error})") from None
-    _check_rows(x, y)
-    x, y = x.reshape(len(x), -1), y.ravel() if y.size == len(y) else y
-    if regression is None:
-        regression = y.ndim > 1 or y.dtype.kind == "f" and ((y % 1).any() or len(np.unique(y)) > 20)
-    if regression:
-        return Scores(_squared_errors(x, y, classifier, folds, seed), items=items)
+def _classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     classes, codes = np.unique(y, return_inverse=True)
     if not 2 <= len(classes) < len(y):
         raise ValueError(
             f"{len(y)} examples have {len(classes)} different labels. Classes need at least two, "
             "and some that repeat. For numbers to predict, pass regression=True."
         )
-    chunks = (
-        ridge_probabilities(x, codes, len(classes), seed)
-        if classifier == "ridge"
-        else [(np.arange(len(x)), _sklearn_predictions(classifier, x, codes, True, folds, seed))]
-    )
-    return scores_from_probabilities(chunks, codes, classes, items)
+    return classes, codes
+
+
+@scorer
+def feature_scores(
+    features: Any,
+    labels: ArrayLike,
+    classifier: Any = "ridge",
+    folds: int | None = 5,
+    regression: bool | None = None,
+    items: Any = None,
+    seed: int = 0,
+    groups: ArrayLike | None = None,
+) -> Scores:
+    """Score each example by how well a model that was fitted to the others predicts it.
+
+    Parameters
+    ----------
+    features : array-like, sparse matrix or DataFrame
+        A row for each example. A DataFrame may hold categories, text, times and gaps. Its index becomes
+        the items, and `labels`, `items` and `groups` are matched to it if they have an index too.
+    labels : array-like
+        Classes, numbers to predict, or a row of either for each example.
+    classifier : {"ridge", "linear_svm", "rbf_svm"} or scikit-learn estimator, default "ridge"
+        The model. A pipeline that starts with a `ColumnTransformer` or `TableVectorizer` gets a DataFrame
+        as it is.
+    folds : int or None, default 5
+        Folds for all but the ridge, which leaves one example out. None scores in sample.
+    regression : bool, optional
+        Whether the labels are quantities. It is needed where whole numbers could be either.
+    items : array-like, optional
+        Each example's path or row label.
+    seed : int, default 0
+        Chooses the folds, and whatever else is random.
+    groups : array-like, optional
+        Examples with the same value, such as one patient's, never predict each other. Nor do copies of
+        a row, in any case. With groups, the ridge uses five folds.
+
+    Returns
+    -------
+    Scores
+        With a confidence and probabilities for classes, and only a difficulty for quantities.
+    """
+    check_classifier(classifier, folds)
+    features = features.to_frame() if isinstance(features, pd.Series) else features
+    table = features if isinstance(features, pd.DataFrame) else pd.DataFrame()
+    labels, groups = match_index("labels", labels, features), match_index("groups", groups, features)
+    items = table.index if items is None and table is features else match_index("items", items, features)
+    x, y = as_matrix(features, seed, fill=not _takes_nan(classifier)), as_array(labels)
+    _check_rows(x, y, finite=isinstance(classifier, str))
+    y = y.ravel() if y.size == len(y) else y
+    if regression is None:
+        regression = not isinstance(getattr(labels, "dtype", None), pd.CategoricalDtype) and is_regression(y)
+    classes, codes = (None, None) if regression else _classes(y)
+
+    dense = as_dense(x, seed)
+    outputs: Any
+    if classifier != "ridge":
+        if regression and isinstance(classifier, str):
+            raise ValueError(f"{classifier} needs one class for each example; use 'ridge' or a regressor")
+        if folds is None and groups is not None:
+            raise ValueError("folds=None scores in sample, so it cannot hold groups out")
+        copies = find_copies(dense)
+        together = copies if groups is None else join_groups(as_groups(groups, len(y)), copies)
+        splits = None if folds is None else split_groups(together, codes, folds, seed)
+        given = features if _reads_tables(classifier) else x if sparse.issparse(x) else dense
+        outputs = _sklearn_predictions(
+            classifier, given, y if codes is None else codes, not regression, splits, seed
+        )
+        outputs = outputs if regression else [(np.arange(len(y)), outputs)]
+    elif classes is None or codes is None:
+        outputs = ridge_predictions(dense, y, seed, groups)
+    else:
+        outputs = ridge_probabilities(dense, codes, len(classes), seed, groups)
+
+    if codes is None:
+        errors = y.reshape(len(y), -1).astype(float) - outputs.reshape(len(y), -1)
+        scores = Scores((errors**2).mean(1), items=items)
+        table = table.assign(**{TARGET: y}) if y.ndim == 1 else table
+    else:
+        scores = scores_from_probabilities(outputs, codes, classes, items)
+    scores.checks = make_checks(table)
+    return scores

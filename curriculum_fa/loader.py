@@ -9,19 +9,21 @@ __all__ = ['Batch', 'Source', 'DrawnLoader', 'is_aside', 'start_epoch', 'set_bat
 import copy
 import math
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from fastai.data.load import DataLoader
 from fastai.learner import Learner, SkipToEpoch
 from fastai.torch_core import find_bs, to_device
 from fastcore.basics import GetAttr, noop
 from torch.utils import data
 
-from .checks import as_array
-from .examples import classes_of, is_tabular, items_of, other_names
+from .checks import as_array, imported
+from .examples import align_to, checks_of, classes_of, is_tabular, items_of
+from .groups import as_groups
 from .ranks import Ranks
 from .scores import Scores
 
@@ -36,20 +38,26 @@ _OWN_ORDER = (
     "The training loader already chooses its examples, through {}, and two samplers cannot both decide. "
     "Use a shuffled loader (over a Subset, for part of the data), or a WeightedDL or WeightedRandomSampler."
 )
-_KNOWN_ORDERS = ("DataLoader", "WeightedDL", "TabWeightedDL", "PartialDL", "SortedDL", "ArrayDL")
+# Looked up with `imported`, since importing fastai's text, tabular or distributed parts patches Learner.
+_SORTED, _ARRAYS = "fastai.text.data.SortedDL", "curriculum_fa.arrays.ArrayDL"
+_KNOWN_ORDERS = (
+    "fastai.data.load.DataLoader",
+    "fastai.callback.data.WeightedDL",
+    "fastai.callback.data.PartialDL",
+    "fastai.tabular.core.TabWeightedDL",
+    _SORTED,
+    _ARRAYS,
+)
 
 
-def _owner(dl: DataLoader, method: str) -> str:
-    "The class that gives `dl` this method. Names spare importing fastai's text stack."
-    return (
-        "a function" if method in vars(dl) else next(c.__name__ for c in type(dl).mro() if method in vars(c))
-    )
+def _owner(dl: DataLoader, method: str) -> type | None:
+    "The class that gives `dl` this method, or None if `dl` was handed a function."
+    return None if method in vars(dl) else next(kind for kind in type(dl).mro() if method in vars(kind))
 
 
 class _FastaiLoader:
     def __init__(self, dl: DataLoader) -> None:
-        kinds = [kind.__name__ for kind in type(dl).mro()]
-        if "LMDataLoader" in kinds:
+        if isinstance(dl, imported("fastai.text.data.LMDataLoader")):
             raise ValueError(
                 "An LMDataLoader cuts the text into new windows each epoch, so a score for each example "
                 "means nothing. Use a loader with one text to an example, or fit without the curriculum."
@@ -57,19 +65,21 @@ class _FastaiLoader:
         if not dl.indexed or dl.n is None or dl.bs is None:
             raise ValueError(_ITERABLE)
         for method in ("get_idxs", "shuffle_fn", "sample", "__iter__"):
-            if (owner := _owner(dl, method)) not in _KNOWN_ORDERS:
-                raise ValueError(_OWN_ORDER.format(f"its own {method} ({owner})"))
+            if (owner := _owner(dl, method)) not in imported(*_KNOWN_ORDERS):
+                raise ValueError(
+                    _OWN_ORDER.format(f"its own {method} ({owner.__name__ if owner else 'a function'})")
+                )
         self.n, self.batch_size, self.drop_last = dl.n, dl.bs, dl.drop_last
         self.epoch_size = vars(dl).get("partial_n") or dl.n
         self.weights = vars(dl).get("wgts")
-        self.lengths = np.asarray(dl.res, dtype=float) if "SortedDL" in kinds else None
+        self.lengths = np.asarray(dl.res, dtype=float) if isinstance(dl, imported(_SORTED)) else None
         self.workers = {
             "num_workers": dl.fake_l.num_workers,
             "pin_memory": dl.pin_memory,
             "timeout": dl.timeout,
             "worker_init_fn": self._start_worker,
         }
-        self._by_item = _owner(dl, "create_batches") == "DataLoader"
+        self._by_item = _owner(dl, "create_batches") is DataLoader
         self.dl = copy.copy(dl)
         self.dl.drop_last = False
 
@@ -115,7 +125,8 @@ class _TorchLoader:
         sampler = dl.sampler
         if dl.batch_size is None:
             raise ValueError(_OWN_ORDER.format("a batch_sampler"))
-        if type(sampler) not in (data.SequentialSampler, data.RandomSampler, data.WeightedRandomSampler):
+        known = (data.SequentialSampler, data.RandomSampler, data.WeightedRandomSampler)
+        if getattr(type(sampler), "__iter__", None) not in [kind.__iter__ for kind in known]:
             raise ValueError(_OWN_ORDER.format(f"a {type(sampler).__name__}"))
         self.dl = dl
         self.n, self.batch_size, self.drop_last = len(dl.dataset), dl.batch_size, dl.drop_last
@@ -147,7 +158,7 @@ class Source:
 
     def __init__(self, dl: Any) -> None:
         self.ranks = Ranks()
-        if type(dl).__name__ == "DistributedDL":  # Importing it would patch Learner
+        if isinstance(dl, imported("fastai.distributed.DistributedDL")):
             self.ranks, dl = Ranks(dl.rank, dl.world_size), dl.dl
         if not isinstance(dl, DataLoader | data.DataLoader):
             raise TypeError(f"A curriculum needs a fastai or torch DataLoader, not a {type(dl).__name__}")
@@ -171,11 +182,14 @@ class Source:
     @property
     def items(self) -> np.ndarray | None:
         "Each example's path or row label, if it has one."
-        return self._items(None)
-
-    def _items(self, key: str | None) -> np.ndarray | None:
-        items = items_of(self.dataset, key)
+        items = items_of(self.dataset)
         return None if items is None else items[: self.n]
+
+    @property
+    def checks(self) -> np.ndarray | None:
+        "Each example's row checks, if the data is a table."
+        checks = checks_of(self.dataset)
+        return None if checks is None else checks[: self.n]
 
     @cached_property
     def _classes(self) -> tuple[np.ndarray | None, list | None]:
@@ -204,14 +218,17 @@ class Source:
 
     def align(self, scores: Scores) -> Scores:
         "`scores` in the order of these examples."
-        labels = None if scores.labels is None else self.labels
+        return align_to(scores, self.dataset, self.n, None if scores.labels is None else self.labels)
+
+    def groups(self, groups: Any) -> np.ndarray:
+        "The user's `groups` as numbers, in the order of these examples. A Series is matched as scores are."
+        if not isinstance(groups, pd.Series):
+            return as_groups(groups, self.n)
+        numbers = Scores(pd.Series(as_groups(groups, len(groups)), groups.index))
         try:
-            return scores.align(self.n, self._items(scores.key) if scores.has_items else None, labels)
-        except ValueError:
-            for names in other_names(self.dataset) if scores.items is not None else []:
-                with suppress(ValueError):
-                    return scores.align(self.n, names[: self.n], labels)
-            raise
+            return as_groups(self.align(numbers).difficulty, self.n)
+        except ValueError as error:
+            raise ValueError(f"groups is matched to the examples as scores are, and: {error}") from None
 
     def follow(self, dl: Any) -> "Source":
         "The source for `dl`, which a callback may have changed or replaced, as progressive resizing does."
@@ -246,7 +263,7 @@ class Source:
     def scoring_batch_size(self) -> int:
         "Larger for tables and small arrays, whose batches cost much the same whatever their size."
         dataset: Any = self.dataset
-        small = type(self.dl).__name__ == "ArrayDL" and math.prod(dataset.shape) <= 1024
+        small = isinstance(self.dl, imported(_ARRAYS)) and math.prod(dataset.shape) <= 1024
         return self.batch_size * (4 if small or is_tabular(dataset) else 1)
 
     def steps(self, indices: np.ndarray, batch_size: int | None = None) -> int:

@@ -11,12 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from fastai.layers import NoneReduce
 from fastai.learner import Learner
+from fastai.losses import FocalLoss, LabelSmoothingCrossEntropy
 from fastai.torch_core import find_bs
 from scipy.special import logit, softmax
 from torch import Tensor, nn
 
+from .checks import imported
 from .loader import Source
 from .scores import Scores
 
@@ -58,18 +61,41 @@ def _no_example_losses(loss_func: Any) -> ValueError:
     )
 
 # %% ../nbs/api/losses.ipynb #37843e1f
+# Each kind of loss, as classes and as functions
+_ON_PROBABILITIES = (nn.BCELoss,), (F.binary_cross_entropy,)
+_FOR_CLASSES = (
+    (nn.CrossEntropyLoss, nn.NLLLoss, LabelSmoothingCrossEntropy, FocalLoss),
+    (F.cross_entropy, F.nll_loss),
+)
+_FOR_QUANTITIES = (
+    (nn.MSELoss, nn.L1Loss, nn.SmoothL1Loss, nn.HuberLoss, nn.PoissonNLLLoss, nn.GaussianNLLLoss),
+    (F.mse_loss, F.l1_loss, F.smooth_l1_loss, F.huber_loss, F.poisson_nll_loss, F.gaussian_nll_loss),
+)
+
+
+def _is_one_of(loss: Any, classes: tuple[type, ...], functions: tuple) -> bool:
+    return isinstance(loss, classes) or any(loss is function for function in functions)
+
+
 def training_source(learn: Learner) -> Source:
     "The source behind the Learner's training loader."
     source, inner = Source(learn.dls.train), inner_loss(learn.loss_func)
-    name = getattr(inner, "__name__", type(inner).__name__).lower().replace("_", "").removesuffix("loss")
-    source.sigmoid = name in ("bce", "binarycrossentropy")
+    source.sigmoid = _is_one_of(inner, *_ON_PROBABILITIES)
     widths = [layer.out_features for layer in learn.model.modules() if isinstance(layer, nn.Linear)]
-    one_output = widths[-1:] == [1] and "entropy" not in name and name not in ("nll", "focal")
-    if name in ("mse", "l1", "smoothl1", "huber", "poissonnll", "gaussiannll") or (
-        one_output and source.labels is not None and source.labels.max() > 1
-    ):
+    one_output = widths[-1:] == [1] and not _is_one_of(inner, *_FOR_CLASSES)
+    # The layer that was made last need not run last, so none may have an output for each class.
+    too_few = one_output and source.outputs_needed > 2 and source.outputs_needed not in widths
+    fastai_errors = imported("fastai.metrics.mse", "fastai.metrics.mae")
+    if too_few or _is_one_of(inner, *_FOR_QUANTITIES) or inner in fastai_errors:
         source.forget_classes()
     return source
+
+
+def _are_probabilities(outputs: np.ndarray, losses: np.ndarray, labels: np.ndarray) -> bool:
+    "Whether `losses` are the cross-entropy of `outputs` as they stand, as from a wrapper of `BCELoss`."
+    if outputs.shape[1] > 1 or not 0 <= outputs.min() <= outputs.max() <= 1:
+        return False
+    return np.allclose(np.exp(-losses), np.where(labels, outputs[:, 0], 1 - outputs[:, 0]), atol=1e-4)
 
 
 def as_logits(outputs: np.ndarray, sigmoid: bool) -> np.ndarray:
@@ -92,12 +118,13 @@ class Seen(NamedTuple):
 
     @classmethod
     def of(cls, indices: np.ndarray, losses: Tensor, pred: Any, source: Source) -> "Seen":
-        logits = None
+        logits, values = None, losses.detach().float().cpu().numpy()
         if isinstance(pred, Tensor) and pred.ndim <= 2 and source.labels is not None:
             outputs = plain(pred).detach().float().cpu().numpy().reshape(len(indices), -1).copy()
-            logits = as_logits(outputs, source.sigmoid)
+            sigmoid = source.sigmoid or _are_probabilities(outputs, values, source.labels[indices])
+            logits = as_logits(outputs, sigmoid)
             logits = logits if logits.shape[1] >= source.outputs_needed else None
-        return cls(indices, losses.detach().float().cpu().numpy(), logits)
+        return cls(indices, values, logits)
 
     @classmethod
     def pooled(cls, parts: Sequence["Seen"], source: Source) -> "Seen":
@@ -123,8 +150,10 @@ def as_hardest(values: np.ndarray) -> np.ndarray:
 
 
 def scores_of(source: Source, difficulty: np.ndarray, confidence: np.ndarray | None = None) -> Scores:
-    "Scores that know the items and classes of `source`."
-    return Scores(as_hardest(difficulty), confidence, source.labels, source.items, source.classes)
+    "Scores that know the items, classes and rows of `source`."
+    return Scores(
+        as_hardest(difficulty), confidence, source.labels, source.items, source.classes, checks=source.checks
+    )
 
 
 def judge(seen: Seen, source: Source) -> tuple[np.ndarray, np.ndarray | None]:

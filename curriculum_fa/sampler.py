@@ -6,7 +6,7 @@
 __all__ = ['CurriculumSampler']
 
 # %% ../nbs/api/sampler.ipynb #7f47119b
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -14,30 +14,66 @@ import numpy as np
 from numpy.typing import ArrayLike
 from torch.utils.data import Sampler
 
-from .checks import check_number, check_whole
-from .examples import classes_of, items_of
+from .checks import as_array, check_number, check_whole
+from .examples import align_to, classes_of, is_tabular
 from .ranking import Ranking, draw_epoch
 from .ranks import Ranks
 from .schedules import as_schedule, positions
 from .scores import Scores, as_scores
 
 # %% ../nbs/api/sampler.ipynb #24c2f24e
+def _has_many_parts(dataset: Any) -> bool:
+    "Whether the rows are dicts or long tuples, in which nothing says which part is the class."
+    if is_tabular(dataset) or hasattr(dataset, "n_inp"):
+        return False
+    row = dataset[0]
+    return isinstance(row, Mapping) or isinstance(row, tuple | list) and len(row) > 2
+
+
 class CurriculumSampler(Sampler[int]):
-    "Draws each epoch's indices into `dataset`, following `schedule` over `epochs`."
+    """Draw each epoch's indices into `dataset`, following `schedule` over `epochs`.
+
+    Parameters
+    ----------
+    dataset : Dataset
+        The training set.
+    scores : Scores or array-like
+        Each example's difficulty.
+    schedule : callable or distribution
+        A function of `pos` in [0, 1], a distribution, or a pacing callback's `.schedule`.
+    epochs : int
+        The length of the run.
+    batch_size : int, default 1
+        The loader's, so that each batch is balanced by class.
+    seed : int, default 0
+        With several processes, the same in all.
+    balance : {"share", "equal", "none"}, default "share"
+        Keep each class's share, give all the same, or rank without regard to class.
+    iid : bool, default False
+        Draw each example independently of the others.
+    draws_per_epoch : int, default 1
+        How often in an epoch the schedule moves on.
+    rank, world_size : int, default 0 and 1
+        This process's number, and how many there are.
+    labels : array-like, optional
+        Each example's class, in the data set's order. By default the second part of `(x, y)` rows, or
+        else the scores' labels. Balancing dicts or longer rows needs one or the other.
+    """
 
     def __init__(
         self,
         dataset: Any,
         scores: Scores | ArrayLike,
-        schedule: Any,  # A function of pos, a distribution, or a pacing callback's `.schedule`
+        schedule: Any,
         epochs: int,
-        batch_size: int = 1,  # The loader's, so that each batch is balanced by class
+        batch_size: int = 1,
         seed: int = 0,
         balance: str = "share",
         iid: bool = False,
         draws_per_epoch: int = 1,
-        rank: int = 0,  # With several processes, give each its rank, and all the same seed
+        rank: int = 0,
         world_size: int = 1,
+        labels: ArrayLike | None = None,
     ) -> None:
         for name, value in dict(
             epochs=epochs, batch_size=batch_size, draws_per_epoch=draws_per_epoch
@@ -45,15 +81,29 @@ class CurriculumSampler(Sampler[int]):
             check_whole(name, value)
         check_whole("world_size", world_size)
         check_number("rank", rank, 0, world_size, "[)")
-        labels = None if balance == "none" else classes_of(dataset)[0]
-        scores = as_scores(scores)
-        aligned = scores.align(len(dataset), items_of(dataset, scores.key), labels)
+        n, scores, classes = len(dataset), as_scores(scores), None
+        unclear = labels is None and balance != "none" and _has_many_parts(dataset)
+        if labels is not None:
+            if (given := as_array(labels)).shape != (n,):
+                raise ValueError(
+                    f"labels must hold a class for each of {n} examples, not shape {given.shape}"
+                )
+            classes = np.unique(given, return_inverse=True)[1]
+        elif unclear and scores.labels is None:
+            raise ValueError(
+                "These rows are not (x, y) pairs, so their classes are unknown. Pass labels=, scores that "
+                "have labels, or balance='none'."
+            )
+        elif balance != "none" and not unclear:
+            classes = classes_of(dataset)[0]
+        aligned = align_to(scores, dataset, n, classes)
+        classes = None if balance == "none" else aligned.labels if classes is None else classes
         if aligned is not scores and getattr(getattr(schedule, "dist", None), "within_class", False):
             raise ValueError(
                 "A hardness schedule keeps its scores' order. Make it from scores in the data set's."
             )
         self.ranking, self.ranks = (
-            Ranking(aligned.difficulty, labels, balance, seed=seed),
+            Ranking(aligned.difficulty, classes, balance, seed=seed),
             Ranks(rank, world_size),
         )
         self.schedule, self.epochs, self.draws_per_epoch = as_schedule(schedule), epochs, draws_per_epoch

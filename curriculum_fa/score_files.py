@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 
 from .files import atomic_path, check_version, open_archive, write_csv
+from .row_checks import PREFIX, as_checks
 from .table_files import read_table, to_numbers
 
 # %% ../nbs/api/score_files.ipynb #b691de32
-_VERSION = 1
+_VERSION = 2
 _TABLES = (".csv", ".tsv", ".txt")
-_OPTIONAL = ("confidence", "labels", "classes", "items", "probabilities", "seconds", "key")
+_OPTIONAL = ("confidence", "labels", "classes", "items", "probabilities", "seconds", "key", "checks")
 
 
 def write_scores(path: Path, frame: pd.DataFrame, arrays: dict[str, Any]) -> None:
@@ -26,6 +27,7 @@ def write_scores(path: Path, frame: pd.DataFrame, arrays: dict[str, Any]) -> Non
     if path.suffix.lower() in _TABLES:
         frame = frame if "item" in frame else frame.reset_index(names="position")
         frame = frame.rename(columns={"item": arrays["key"] or "item"})
+        frame = frame.join(pd.DataFrame(arrays["checks"])) if "checks" in arrays else frame
         return write_csv(frame, path, separator="\t" if path.suffix.lower() == ".tsv" else ",")
     plain = {
         name: values.astype(str) if np.asarray(values).dtype == object else values
@@ -52,13 +54,14 @@ def _read_table(path: Path, item: str | None, difficulty: str, encoding: str) ->
     table = table.drop(
         columns=[name for name in table if name not in (difficulty, item) and (table[name] == "").all()]
     )
-    others = {name.casefold(): name for name in table if name not in (difficulty, item)}
+    checks = [name for name in table if name.startswith(PREFIX)]
+    others = {name.casefold(): name for name in table if name not in (difficulty, item, *checks)}
     known = {name: others.pop(name) for name in ("confidence", "label", "position") if name in others}
     if item is None and others:
         if "item" not in others and len(others) > 1:
             raise ValueError(f"{path}: which of {list(others.values())} holds the items? Name it 'item'.")
         item = others.get("item") or next(iter(others.values()))
-    for name in filter(None, [difficulty, item, *known.values()]):
+    for name in filter(None, [difficulty, item, *known.values(), *checks]):
         if (blank := table[name] == "").any():
             raise ValueError(f"{path}, row {blank.idxmax()}: column {name!r} is empty")
     if item is None and "position" in known:
@@ -72,6 +75,7 @@ def _read_table(path: Path, item: str | None, difficulty: str, encoding: str) ->
         "labels": table[known["label"]].to_numpy() if "label" in known else None,
         "items": table[item].to_numpy() if item else None,
         "key": item,
+        "checks": as_checks({name: to_numbers(table[name], path) for name in checks}),
     }
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from fastai.learner import Learner
+from numpy.typing import ArrayLike
 from scipy.special import logsumexp, softmax
 from torch import nn
 
@@ -33,17 +34,45 @@ _TEACHER, _SIZE = "resnet18.a1_in1k", 160
 @scorer
 def transfer_scores(
     dls: Any,
-    teacher: str | nn.Module | Learner | None = None,  # By default, ResNet-18 at 160 pixels
-    classifier: Any = "ridge",  # Or "linear_svm", "rbf_svm", or a scikit-learn estimator
-    size: int | None = None,  # Of the images that the teacher sees; one that you name defaults to its own
-    stats: Stats | None = None,  # Its mean and standard deviation, if it does not record them
-    folds: int | None = 5,  # As in `feature_scores`
+    teacher: str | nn.Module | Learner | None = None,
+    classifier: Any = "ridge",
+    size: int | None = None,
+    stats: Stats | None = None,
+    folds: int | None = 5,
     seed: int = 0,
-    cache: bool = True,  # Keep the features on disk, and reuse them for the same inputs and teacher
+    cache: bool = True,
+    groups: ArrayLike | None = None,
 ) -> Scores:
-    "Score each example by how well the others predict it, from a frozen teacher's features."
+    """Score each example by how well the others predict it, from a frozen teacher's features.
+
+    Parameters
+    ----------
+    dls : DataLoaders or DataLoader
+        The training set is scored.
+    teacher : str, Module or Learner, optional
+        A timm model's name, or a model. By default, ResNet-18 at 160 pixels.
+    classifier : {"ridge", "linear_svm", "rbf_svm"} or scikit-learn estimator, default "ridge"
+        What is fitted to the features.
+    size : int, optional
+        Of the images that the teacher sees. A teacher that you name defaults to its own.
+    stats : tuple, optional
+        The teacher's mean and standard deviation, if it does not record them.
+    folds, seed
+        As in `feature_scores`.
+    cache : bool, default True
+        Keep the features on disk, and reuse them for the same inputs and teacher.
+    groups : array-like, optional
+        Examples with the same value never predict each other. Give them in the training set's order, or
+        as a Series whose index holds the items.
+
+    Returns
+    -------
+    Scores
+        In the training set's order.
+    """
     check_classifier(classifier, folds)
     source = source_of(dls)
+    groups = None if groups is None else source.groups(groups)
     if teacher is None:
         teacher, size = _TEACHER, _SIZE if size is None else size
     frozen = Teacher(teacher, size, stats)
@@ -51,7 +80,10 @@ def transfer_scores(
     labels = targets if source.labels is None else source.labels
     if labels is None:
         raise ValueError("These examples have no targets, so none is harder to predict than another")
-    scores = feature_scores(features, labels, classifier, folds, source.labels is None, source.items, seed)
+    scores = feature_scores(
+        features, labels, classifier, folds, source.labels is None, source.items, seed, groups
+    )
+    scores.checks = source.checks
     if scores.classes is not None and source.classes is not None:
         scores.classes = as_items(source.classes)[scores.classes]
     scores.seconds = frozen.spared  # So that a cache does not flatter a method in `compare`
@@ -111,7 +143,9 @@ def teacher_scores(
     by_class(frozen.read(source, features=False, limit=2)[0])  # Fail now, not after the whole pass
     probabilities = softmax(by_class(frozen.read(source, features=False)[0]).astype(float), axis=1)
     chunks = [(np.arange(source.n), probabilities)]
-    return scores_from_probabilities(chunks, source.labels, source.classes or range(count), source.items)
+    scores = scores_from_probabilities(chunks, source.labels, source.classes or range(count), source.items)
+    scores.checks = source.checks
+    return scores
 
 # %% ../nbs/api/scorers.ipynb #bcb983f3
 def show_examples(dls: Any, scores: Scores, n: int = 8) -> "Figure":

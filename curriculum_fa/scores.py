@@ -14,9 +14,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .checks import as_array, as_vector, name_some
+from .checks import as_array, as_vector, match_index, name_some
 from .items import as_items, locate
 from .plots import plot_scores, show_extremes
+from .row_checks import compare_checks
 from .sampling import Seed
 from .score_files import read_scores, write_scores
 
@@ -26,20 +27,49 @@ if TYPE_CHECKING:
 
 # %% ../nbs/api/scores.ipynb #c06bb6c8
 class Scores:
-    "A difficulty for each example, with whatever else the scorer knew of it."
+    """A difficulty for each example, with whatever else the scorer knew of it.
+
+    Parameters
+    ----------
+    difficulty : array-like of shape (examples,)
+        Higher is harder. A pandas Series brings its index as `items`, and other Series are matched to it.
+    confidence : array-like of shape (examples,), optional
+        The probability of each example's own label.
+    labels : array-like of shape (examples,), optional
+        Each example's class; a place in `classes`, if those are given.
+    items : array-like of shape (examples,), optional
+        Each example's path or row label.
+    classes : sequence, optional
+        The names of the classes.
+    probabilities : array-like of shape (examples, classes), optional
+        The probability of every class.
+    seconds : float, default 0
+        What scoring took, which `compare` charges to the methods that use it.
+    key : str, optional
+        The table's column that numbered items come from, if not its index.
+    checks : ndarray of shape (examples,), optional
+        A trace of each row of the table that was scored, by which `align` notices other rows.
+        Scorers fill it in.
+    """
+
+    checks: np.ndarray | None = None  # Scores in a Learner that 0.2.0 exported have no such attribute
 
     def __init__(
         self,
-        difficulty: ArrayLike,  # Higher is harder. A pandas Series brings its index as `items`
-        confidence: ArrayLike | None = None,  # The probability of each example's own label
-        labels: ArrayLike | None = None,  # Each example's class; a place in `classes`, if those are given
-        items: Any = None,  # Each example's path or row label
-        classes: Sequence | np.ndarray | None = None,  # The names of the classes
-        probabilities: ArrayLike | None = None,  # A row for each example, a column for each class
-        seconds: float = 0.0,  # What scoring took, which `compare` charges to the methods that use it
-        key: str | None = None,  # The table's column that numbered items come from, if not its index
+        difficulty: ArrayLike,
+        confidence: ArrayLike | None = None,
+        labels: ArrayLike | None = None,
+        items: Any = None,
+        classes: Sequence | np.ndarray | None = None,
+        probabilities: ArrayLike | None = None,
+        seconds: float = 0.0,
+        key: str | None = None,
+        checks: np.ndarray | None = None,
     ) -> None:
-        self.seconds = float(seconds)
+        confidence = match_index("confidence", confidence, difficulty)
+        labels, items = match_index("labels", labels, difficulty), match_index("items", items, difficulty)
+        probabilities = match_index("probabilities", probabilities, difficulty)
+        self.seconds, self.checks = float(seconds), checks
         # A default index may be a whole table's row labels, or may mean nothing. `align` finds out which.
         self._numbered = items is None and isinstance(difficulty, pd.Series) and _in_order(difficulty.index)
         if items is None and isinstance(difficulty, pd.Series) and not self._numbered:
@@ -71,6 +101,7 @@ class Scores:
             "labels": self.labels,
             "items": self.items,
             "probabilities": self.probabilities,
+            "checks": self.checks,
         }
         return {name: values for name, values in columns.items() if values is not None}
 
@@ -83,7 +114,7 @@ class Scores:
 
     def __getitem__(self, rows: Any) -> "Scores":
         "The scores of some examples, chosen by a slice, a mask or positions."
-        picked = {name: values[rows] for name, values in self._columns().items()}
+        picked: dict[str, Any] = {name: values[rows] for name, values in self._columns().items()}
         return Scores(**picked, classes=self.classes, seconds=self.seconds, key=self.key)
 
     @property
@@ -114,7 +145,7 @@ class Scores:
 
     def _with(self, difficulty: np.ndarray, confidence: np.ndarray | None) -> "Scores":
         scores = Scores(difficulty, confidence, self.labels, self.items, self.classes, seconds=self.seconds)
-        scores._numbered, scores.key = self._numbered, self.key
+        scores._numbered, scores.key, scores.checks = self._numbered, self.key, self.checks
         return scores
 
     def reversed(self) -> "Scores":
@@ -132,8 +163,32 @@ class Scores:
     def has_items(self) -> bool:
         return self.items is not None or self._numbered
 
-    def align(self, n: int, items: np.ndarray | None = None, labels: np.ndarray | None = None) -> "Scores":
-        "These scores in the order of a training set of `n` examples. Any doubt is an error."
+    def align(
+        self,
+        n: int,
+        items: np.ndarray | None = None,
+        labels: np.ndarray | None = None,
+        checks: np.ndarray | None = None,
+    ) -> "Scores":
+        """Put these scores in the order of a training set.
+
+        Parameters
+        ----------
+        n : int
+            The number of training examples.
+        items, labels, checks : ndarray of shape (n,), optional
+            What is known of them: their paths or row labels, their classes, and their row checks.
+
+        Returns
+        -------
+        Scores
+            One score for each training example.
+
+        Raises
+        ------
+        ValueError
+            If an example has no score, or there is any doubt which is its own.
+        """
         own = np.arange(len(self)) if self._numbered and len(self) != n else self.items
         if own is not None and items is not None:
             rows = locate(items, own)
@@ -150,15 +205,21 @@ class Scores:
             )
         else:
             scores = self if own is None or _in_order(own) else self._by_labels(own, labels)
+        bare = (
+            "scores.difficulty"
+            if own is None or items is None
+            else "Scores(scores.difficulty, items=scores.items)"
+        )
         if scores.labels is not None and labels is not None and not _same_classes(scores.labels, labels):
-            bare = (
-                "scores.difficulty"
-                if own is None or items is None
-                else "Scores(scores.difficulty, items=scores.items)"
-            )
             raise ValueError(
                 "The scores were made for other labels than these: for another split or order, "
                 f"or before labels were changed. Score again or, if you mean it, pass {bare}."
+            )
+        if differing := [name for name, same in compare_checks(scores.checks, checks).items() if not same]:
+            raise ValueError(
+                f"The scores were made for other rows than these, which differ in {name_some(differing)}. "
+                "Were rows dropped, sorted or joined, and the index reset? Keep the index that was scored, "
+                f"or score again. If only values were edited, pass {bare}."
             )
         return scores
 
@@ -249,7 +310,7 @@ def _ranks(scorers: Sequence[Scores | ArrayLike]) -> tuple[list[Scores], pd.Data
     if len(scorers) < 2:
         raise ValueError(f"Give at least two sets of scores, not {len(scorers)}")
     first, *others = map(as_scores, scorers)
-    aligned = [first, *(other.align(len(first), first.items, first.labels) for other in others)]
+    aligned = [first, *(other.align(len(first), first.items, first.labels, first.checks) for other in others)]
     return aligned, pd.DataFrame(np.column_stack([each.difficulty for each in aligned])).rank(pct=True)
 
 

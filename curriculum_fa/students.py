@@ -8,6 +8,7 @@ __all__ = ['self_taught_scores', 'out_of_fold_scores']
 # %% ../nbs/api/students.ipynb #75ee2c6b
 import copy
 from collections.abc import Callable
+from contextlib import closing
 from typing import Any
 
 import cloudpickle
@@ -18,15 +19,18 @@ from fastai.callback.tracker import TrackerCallback
 from fastai.learner import Learner
 from fastai.optimizer import OptimWrapper
 from fastcore.basics import noop
-from sklearn.model_selection import KFold, StratifiedKFold
+from numpy.typing import ArrayLike
+from torch import Tensor
 
 from .callback import SamplingCallback
-from .checks import check_whole
+from .checks import as_array, check_whole
 from .distributions import Weights
 from .features import scorer
+from .groups import find_copies, join_groups, split_groups
+from .loader import Source
 from .losses import Seen, judge, scores_of, training_source
 from .pacing import Curriculum, MovingNormal, Vanilla
-from .passes import survey
+from .passes import plain_pass, survey
 from .scores import Scores
 
 # %% ../nbs/api/students.ipynb #d4e86ebd
@@ -55,9 +59,13 @@ def _train_and_look(learn: Learner, cb: SamplingCallback, indices: np.ndarray, e
         with student.validation_context():  # Readies mixed precision and the like
             return survey(student, training_source(student), indices, student.loss_func)
 
-    look(indices[:2])  # A loss with no value for each example fails now, not after the fit
-    student.fit_one_cycle(epochs, lr, cbs=cb)
-    return look(indices)
+    try:
+        look(indices[:2])  # A loss with no value for each example fails now, not after the fit
+        student.fit_one_cycle(epochs, lr, cbs=cb)
+        return look(indices)
+    finally:
+        # A Learner and its callbacks refer to each other, which would keep its weights on the GPU.
+        vars(student).clear()
 
 # %% ../nbs/api/students.ipynb #4d0c6ed2
 @scorer
@@ -82,16 +90,69 @@ def self_taught_scores(
     return scores
 
 # %% ../nbs/api/students.ipynb #dc5da27a
+def _short_rows(part: Tensor) -> np.ndarray:
+    "Each example's values if they are few, as in a table, and otherwise the eight bytes of their hash."
+    rows = as_array(part).reshape(len(part), -1)
+    return rows if rows.shape[1] <= 64 else _hashed(list(rows))
+
+
+def _hashed(rows: list[np.ndarray]) -> np.ndarray:
+    return np.array([hash(row.tobytes()) for row in rows], dtype=np.int64)[:, None].view(np.uint8)
+
+
+def _copies(source: Source) -> np.ndarray:
+    "A number for each example, which those with the same inputs share."
+    if source.lengths is not None:  # A text's padding depends on its batch
+        return find_copies(_hashed([as_array(source.dataset[at][0]) for at in range(source.n)]))
+    rows = np.zeros((source.n, 0), dtype=np.float32)
+    with closing(plain_pass(source, np.arange(source.n), source.scoring_batch_size)) as batches:
+        for indices, batch in batches:
+            parts = [part for part in batch[:-1] if isinstance(part, Tensor) and len(part) == len(indices)]
+            short = np.hstack([np.zeros((len(indices), 0)), *map(_short_rows, parts)])
+            # Rows may differ in length, and then zeros fill them up.
+            if (more := short.shape[1] - rows.shape[1]) > 0:
+                rows = np.pad(rows, [(0, 0), (0, more)])
+            rows[indices, : short.shape[1]] = short
+    return find_copies(rows)
+
+
 @scorer
 def out_of_fold_scores(
-    learn: Learner, epochs: int = 3, folds: int = 3, lr: Any = None, seed: int = 0
+    learn: Learner,
+    epochs: int = 3,
+    folds: int = 3,
+    lr: Any = None,
+    seed: int = 0,
+    groups: ArrayLike | None = None,
 ) -> Scores:
-    "Score each example by the loss of a copy of `learn` that was trained on the other folds."
+    """Score each example by the loss of a copy of `learn` that was trained on the other folds.
+
+    Parameters
+    ----------
+    learn : Learner
+        Not yet trained. It is left as it is.
+    epochs : int, default 3
+        The length of each one-cycle fit.
+    folds : int, default 3
+        The number of fits.
+    lr : float or slice, optional
+        The peak learning rate; by default, the Learner's own.
+    seed : int, default 0
+        Chooses the folds and the order of the examples.
+    groups : array-like, optional
+        Examples with the same value stay in one fold, as copies always do. Give them in the training
+        set's order, or as a Series whose index holds the items.
+
+    Returns
+    -------
+    Scores
+        In the training set's order.
+    """
     check_whole("epochs", epochs)
     check_whole("folds", folds, 2)
     source, parts = training_source(learn), []
-    splitter = (KFold if source.labels is None else StratifiedKFold)(folds, shuffle=True, random_state=seed)
-    for _, held_out in splitter.split(np.arange(source.n), source.labels):
+    together = _copies(source) if groups is None else join_groups(source.groups(groups), _copies(source))
+    for _, held_out in split_groups(together, source.labels, folds, seed):
         weights = np.ones(source.n)
         weights[held_out] = 0
         cb = Curriculum(np.zeros(source.n), Weights(weights), seed=seed)
