@@ -28,6 +28,8 @@ from fastai.torch_core import (
 from fasttransform import Transform
 from torch import Tensor
 
+from .checks import match_index
+
 # %% ../nbs/api/arrays.ipynb #0420fc88
 def _tensor(values: Any) -> Tensor:
     return values.as_subclass(Tensor) if isinstance(values, Tensor) else torch.from_numpy(np.array(values))
@@ -95,7 +97,7 @@ class ArrayDataset:
 
     def __init__(self, x: Any, y: Any, classes: Sequence[str], split_idx: int = 1, device: Any = None):
         self.x = _inputs(x).to(device)
-        self.y = None if y is None else _tensor(y).to(self.x.device)
+        self.y = None if y is None else _tensor(match_index("y", y, x))
         self.vocab, self.c = CategoryMap([str(name) for name in classes], sort=False), len(classes)
         self.split_idx, self.loss_func = split_idx, CrossEntropyLossFlat()
         if self.y is not None:
@@ -106,6 +108,7 @@ class ArrayDataset:
             given, self.y = self.y, self.y.long()
             if ((self.y != given) | (self.y < 0) | (self.y >= self.c)).any():
                 raise ValueError(f"Labels must be class numbers from 0 to {self.c - 1}")
+            self.y = self.y.to(self.x.device)  # Only now, since Apple's GPUs have no float64
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -195,8 +198,11 @@ class FlipCrop(Transform):
         top, left = torch.randint(2 * self.pad + 1, (2, n), device=x.device)
         x = crops[torch.arange(n, device=x.device), :, top, left]
         if self.flip:
-            chosen = (torch.rand(n, device=x.device) < 0.5).nonzero()[:, 0]
-            x.index_copy_(0, chosen, x.index_select(0, chosen).flip(-1))
+            chosen = torch.rand(n, device=x.device) < 0.5
+            mirrored = x.index_select(0, chosen.nonzero()[:, 0]).flip(-1)
+            # Faster than assigning to x[chosen], and torch 2.6 has no index_copy_ on Apple's GPUs.
+            rows = torch.where(chosen, n - 1 + chosen.cumsum(0), torch.arange(n, device=x.device))
+            x = torch.cat([x, mirrored]).index_select(0, rows)
         return x.as_subclass(type(images))
 
 # %% ../nbs/api/arrays.ipynb #c336914a
@@ -225,7 +231,10 @@ def array_loaders(
     if not len(x):
         raise ValueError("The training set is empty")
     if classes is None:
-        classes = [str(number) for number in range(int(torch.cat([_tensor(y), _tensor(valid_y)]).max()) + 1)]
+        classes = [
+            str(number)
+            for number in range(int(torch.cat([_tensor(y).cpu(), _tensor(valid_y).cpu()]).max()) + 1)
+        ]
     device = device or default_device()
     train = ArrayDataset(x, y, classes, split_idx=0, device=device)
     transforms = [_standardizer(train.x)]

@@ -7,8 +7,9 @@ __all__ = ['Stats', 'check_teacher', 'Teacher', 'source_of', 'teacher_features']
 
 # %% ../nbs/api/teachers.ipynb #bbc752af
 from collections.abc import Sequence
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from difflib import get_close_matches
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from fastai.learner import Learner
 from fastai.torch_core import default_device, to_device
 from torch import Tensor, nn
 
-from .checks import as_array, check_whole
+from .checks import as_array, check_whole, imported
 from .feature_cache import FeatureCache, cache_folder, describe
 from .loader import Source
 from .losses import plain
@@ -39,7 +40,10 @@ def _normalisation(dl: Any) -> Stats | None:
         dataset = dataset.dataset
     transform = vars(dataset).get("transform") if hasattr(dataset, "__dict__") else None
     steps = [*getattr(getattr(dl, "after_batch", None), "fs", []), *getattr(transform, "transforms", [])]
-    found = [step for step in steps if isinstance(step, Normalize) or type(step).__name__ == "Normalize"]
+    others = imported(
+        "torchvision.transforms.Normalize", "torchvision.transforms.v2.Normalize", "albumentations.Normalize"
+    )
+    found: list = [step for step in steps if isinstance(step, (Normalize, *others))]
     return (found[-1].mean, found[-1].std) if found else None
 
 
@@ -54,6 +58,13 @@ def _encoding(dl: Any) -> list:
 
 def _channels(values: Any, like: Tensor) -> Tensor:
     return plain(torch.as_tensor(values)).to(like).reshape(1, -1, 1, 1)
+
+
+def _resized(images: Tensor, size: Any) -> Tensor:
+    # Antialiasing changes only a reduction, and torch 2.6 lacks it on Apple's GPUs.
+    shrinks = bool((np.asarray(size) < images.shape[2:]).any())
+    movable = images.cpu() if shrinks and images.device.type == "mps" else images
+    return F.interpolate(movable, size, mode="bilinear", antialias=shrinks).to(images.device)
 
 
 def _pixels(images: Tensor, stats: Stats | None) -> Tensor:
@@ -72,6 +83,7 @@ def _pixels(images: Tensor, stats: Stats | None) -> Tensor:
     return pixels
 
 # %% ../nbs/api/teachers.ipynb #cb44286c
+_PREPARATION = 1  # Part of each cached entry's digest: raise it when `_prepare` computes something else
 _PIXELS_AT_ONCE = (
     400_000  # On a CPU. The activations of more no longer fit the cache, and take half as long again
 )
@@ -94,7 +106,10 @@ def _download(name: str) -> nn.Module:
     import timm
 
     check_teacher(name)
-    model: Any = timm.create_model(name, pretrained=True)
+    try:
+        model: Any = timm.create_model(name, pretrained=True)
+    except Exception as error:  # A download that is cut raises whatever the Hub's HTTP client does
+        raise OSError(f"Could not load the weights of {name} ({type(error).__name__}: {error})") from error
     return model.to(default_device(), memory_format=torch.channels_last)
 
 
@@ -129,9 +144,10 @@ class Teacher:
         elif config := getattr(model, "pretrained_cfg", None):
             self.channels, own_size = config["input_size"][0], tuple(config["input_size"][1:])
             own_stats = (config["mean"], config["std"])
-        elif type(model).__module__.startswith("torchvision.models"):
+        elif any(kind.__module__.startswith("torchvision.models.") for kind in type(model).mro()):
             self.channels, own_stats = 3, _IMAGENET
-            own_size = (299, 299) if type(model).__name__ == "Inception3" else (224, 224)
+            inception = isinstance(model, imported("torchvision.models.Inception3"))
+            own_size = (299, 299) if inception else (224, 224)
         self.model: Any = model
         self.size, self.stats = size or own_size, stats or own_stats
         self.spared = 0.0  # The seconds that the cache saved in the last `read`
@@ -148,9 +164,7 @@ class Teacher:
             if self.channels == 3 and images.shape[1] == 1:
                 images = images.expand(-1, 3, -1, -1)
             images = (images - _channels(stats[0], images)) / _channels(stats[1], images)
-        if self.size is not None:
-            images = F.interpolate(images.float(), self.size, mode="bilinear", antialias=True)
-        return images
+        return images if self.size is None else _resized(images.float(), self.size)
 
     def _features(self, inputs: Sequence) -> Tensor:
         if self.size is None or len(inputs) > 1 or not inputs[0].is_cpu:
@@ -185,28 +199,45 @@ class Teacher:
         # Text models add their hidden states.
         return output[0] if isinstance(output, tuple | list) else output
 
-    def _cache(self) -> FeatureCache | None:
+    def _cache(self, source: Source) -> FeatureCache | None:
         folder, description = cache_folder(), describe(self.model)
         if folder is None or description is None or not list(self.model.parameters()):
             return None
-        return FeatureCache(folder, f"{description}{self._is_learner}", self.model)
+        # A batch is filed as the loader gives it, so the description must cover `_prepare`.
+        stats = [
+            [as_array(part).tolist() for part in pair or ()]
+            for pair in (self.stats, _normalisation(source.dl))
+        ]
+        preparation = [_PREPARATION, self._is_learner, self.channels, np.asarray(self.size).tolist(), stats]
+        return FeatureCache(folder, f"{description}{preparation}", self.model)
+
+    def _device(self) -> torch.device | None:
+        return next((tensor.device for tensor in chain(self.model.parameters(), self.model.buffers())), None)
+
+    def _follow(self, batch: Sequence, undo: ExitStack) -> None:
+        "Move a teacher that is on the CPU to the device of `batch`, until `undo` closes."
+        device = getattr(batch[0], "device", None)
+        if self._device() == torch.device("cpu") and device is not None and device.type != "cpu":
+            undo.callback(self.model.to, "cpu")
+            self.model.to(device)
 
     def _read_batch(
         self, source: Source, batch: Sequence, features: bool, cache: FeatureCache | None
     ) -> list[Tensor]:
-        device = next((parameter.device for parameter in self.model.parameters()), None)
-        count = getattr(source.dl, "n_inp", max(1, len(batch) - 1))
+        device, count = self._device(), getattr(source.dl, "n_inp", max(1, len(batch) - 1))
         inputs = [plain(part if device is None else to_device(part, device)) for part in batch[:count]]
-        if self.size is not None or self.stats is not None:
-            inputs[0] = self._prepare(inputs[0], _normalisation(source.dl))
-        if not features:
-            return [self._outputs(inputs)]
-        targets = batch[count:] if source.labels is None else []
+
+        def run(inputs: Sequence) -> Tensor:
+            if self.size is not None or self.stats is not None:
+                inputs = [self._prepare(inputs[0], _normalisation(source.dl)), *inputs[1:]]
+            return self._features(inputs) if features else self._outputs(inputs)
+
+        targets = batch[count:] if features and source.labels is None else []
         if any(target.ndim > 2 for target in targets):
             raise ValueError("One row of features cannot predict a mask. Use out_of_fold_scores.")
         if cache is None or not all(isinstance(part, Tensor) for part in inputs):
-            return [self._features(inputs), *targets]
-        return [cache.features(inputs, self._features), *targets]
+            return [run(inputs), *targets]
+        return [cache.features(inputs, run), *targets]
 
     def read(
         self, source: Source, features: bool, limit: int | None = None, cache: bool = False
@@ -219,9 +250,10 @@ class Teacher:
             )
         wanted = np.arange(source.n)[:limit]
         columns: list[np.ndarray] = []
-        store = self._cache() if cache else None
-        with store or nullcontext(), inference(self.model), closing(plain_pass(source, wanted)) as batches:
-            for indices, batch in batches:
+        store = self._cache(source) if cache and features else None
+        with store or nullcontext(), inference(self.model), ExitStack() as undo:
+            for indices, batch in undo.enter_context(closing(plain_pass(source, wanted))):
+                self._follow(batch, undo)
                 parts = self._read_batch(source, batch, features, store)
                 rows = [plain(part).reshape(len(indices), -1).float().cpu().numpy() for part in parts]
                 columns = columns or [np.zeros((len(wanted), row.shape[1]), dtype=np.float32) for row in rows]
