@@ -29,7 +29,8 @@ def find_copies(features: np.ndarray) -> np.ndarray:
         values = pd.factorize(column, use_na_sentinel=False)[0]
         expected *= np.bincount(values)[values[repeated]] / n
     numbers, copies = n + np.arange(n), repeated[expected < 0.01]
-    numbers[copies] = equal[copies]
+    if (counts > 1).sum() - len(copies) < n / 4:
+        numbers[copies] = equal[copies]
     return pd.factorize(numbers)[0]
 
 # %% ../nbs/api/groups.ipynb #aaf3836e
