@@ -391,6 +391,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                         'curriculum_fa.examples._index_repeats': ( 'api/examples.html#_index_repeats',
                                                                                    'curriculum_fa/examples.py'),
                                         'curriculum_fa.examples._is_class': ('api/examples.html#_is_class', 'curriculum_fa/examples.py'),
+                                        'curriculum_fa.examples._joined': ('api/examples.html#_joined', 'curriculum_fa/examples.py'),
                                         'curriculum_fa.examples._other_names': ( 'api/examples.html#_other_names',
                                                                                  'curriculum_fa/examples.py'),
                                         'curriculum_fa.examples._pipeline_classes': ( 'api/examples.html#_pipeline_classes',

@@ -8,6 +8,7 @@ __all__ = ['is_tabular', 'items_of', 'classes_of', 'checks_of', 'align_to']
 # %% ../nbs/api/examples.ipynb #e4dc9564
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ import numpy as np
 import pandas as pd
 from fastai.data.core import Datasets
 from fastai.data.transforms import Categorize, MultiCategorize
+from fastcore.foundation import L
 from fasttransform import Pipeline
 from torch.utils.data import Subset, TensorDataset
 from tqdm.auto import tqdm
@@ -156,6 +158,10 @@ def _tabular_rows(dataset: Any) -> pd.DataFrame:
     return table
 
 
+def _joined(tokens: Iterable) -> str:
+    return " ".join(map(str, islice(tokens, 100))).replace("/", " ")  # Or it would pass for a path
+
+
 def checks_of(dataset: Any, like: np.ndarray | None = None) -> np.ndarray | None:
     "The row checks of a table or a `TensorDataset`; with `like`, for the columns that it has."
     if isinstance(dataset, Subset):
@@ -171,6 +177,9 @@ def checks_of(dataset: Any, like: np.ndarray | None = None) -> np.ndarray | None
         table = _tabular_rows(dataset)
         used = table.columns.isin([*dataset.x_names, *dataset.y_names, TARGET])
     else:
+        # fastai's tokeniser replaces a table's text with lists. Renamed, they are not held against raw text.
+        lists = [name for name, cell in table.iloc[0].items() if isinstance(cell, L)]
+        table = table.assign(**{f"{name} tokens": table[name].map(_joined) for name in lists})
         used = np.array([distinct_share(column) > 0.25 for _, column in table.items()], dtype=bool)
     return make_checks(table.loc[:, used] if like is None else table, like)
 

@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 import torch
 from fastai.data.block import DataBlock, RegressionBlock, TransformBlock
+from fastai.data.core import Datasets
 from fastai.data.transforms import ColReader, ColSplitter, Normalize
 from fastai.tabular.core import Categorify, FillMissing
 from fastai.tabular.data import TabularDataLoaders
 from fastai.tabular.learner import tabular_learner
+from fastcore.foundation import L
 from torch.utils.data import DataLoader, TensorDataset
 
 import curriculum_fa as cfa
@@ -115,6 +117,15 @@ def test_a_table_of_files():
     assert files(frame, 2).align(made).difficulty.tolist() == list(range(0, N, 2))
     with pytest.raises(ValueError, match="differ in file"):
         files(frame[2:].reset_index(drop=True), 2).align(made)
+
+
+def test_a_table_of_tokenised_texts():
+    frame = pd.DataFrame({"text": [L("xxbos", f"w{number}", "/") for number in range(N)]})
+    first, second = (Datasets(rows.reset_index(drop=True), [[len], [len]]) for rows in (frame, frame[::-1]))
+    made = scores_of(Source(DataLoader(first)), np.arange(N))
+    assert Source(DataLoader(first)).align(made) is made
+    with pytest.raises(ValueError, match="differ in text tokens"):
+        Source(DataLoader(second)).align(made)
 
 
 def test_tensors_are_checked_by_their_targets():
