@@ -10,63 +10,105 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from fastai.callback.core import CancelFitException
+from fastai.learner import Learner
 from fastai.torch_core import get_model
 from numpy.typing import ArrayLike
 
 from .callback import SamplingCallback
 from .checks import as_array, check_whole, name_some
 from .distributions import Weights
+from .examples import is_tabular
 from .loader import Source
+from .metrics import domain_metrics, measure_domain
 from .passes import survey
 from .ranking import draw_epoch
 
 # %% ../nbs/api/domains.ipynb #60c2c1a3
-def _members(name: str, labels: Any, domain: Any, source: Source | None = None) -> np.ndarray:
+def _as_written(labels: Any, dataset: Any) -> np.ndarray:
+    "`labels` in the order of `dataset`, and with their own values, if they are a column of its table."
+    table = getattr(dataset, "items", None)
+    index = labels.index if isinstance(labels, pd.Series) else None
+    # A default index may only count the labels, so it says nothing of their rows.
+    if index is not None and not isinstance(index, pd.RangeIndex) and isinstance(table, pd.DataFrame):
+        same_rows = len(index) == len(table) and index.is_unique and table.index.isin(index).all()
+        labels = labels.loc[table.index] if same_rows else labels
     values = as_array(labels)
+    # `Categorify` has replaced the values of each column in `cat_names` by their codes.
+    for name, categories in getattr(dataset, "classes", {}).items() if is_tabular(dataset) else ():
+        if getattr(labels, "name", None) in (name, None) and np.array_equal(values, dataset.items[name]):
+            return np.array(list(categories), dtype=object)[values.astype(int)]
+    return values
+
+
+def _members(name: str, labels: Any, domain: Any, source: Source | None = None) -> np.ndarray:
+    values = _as_written(labels, source and source.dataset)
     if source and values.shape != (source.n,):
         raise ValueError(
             f"{name} needs a label for each of {source.n} examples, but has shape {values.shape}"
         )
     if not (members := values == domain).any():
         found = name_some([repr(label) for label in dict.fromkeys(values.ravel().tolist())])
-        raise ValueError(f"No example in {name} is of domain {domain!r}. It holds {found}.")
+        cause = " fastai recodes the columns in cat_names and cont_names." * (values.dtype.kind in "if")
+        raise ValueError(f"No example in {name} is of domain {domain!r}. It holds {found}.{cause}")
     return members
 
 
 @dataclass(eq=False, repr=False)
 class DomainCurriculum(SamplingCallback):
-    "What the domain curricula share. The history's difficulty is the share of draws from the domain."
+    """What the domain curricula share. The history's difficulty is the share of draws from the domain.
 
-    domains: ArrayLike  # A label for each training example, in the data set's order
-    domain: Any  # The one to specialise in
-    valid_domains: ArrayLike | None = None  # Likewise for validation; without them the fit never stops early
+    Parameters
+    ----------
+    domains : array-like
+        A label for each training example, in the data set's order.
+    domain : object
+        The label to specialise in.
+    valid_domains : array-like, optional
+        A label for each validation example. With them, the domain's loss and metrics are logged.
+    patience : int, optional
+        Stop after this many epochs without a better loss on the domain, and end with the best weights.
+        Needs `valid_domains`. By default the fit runs whole.
+    """
+
+    domains: ArrayLike
+    domain: Any
+    valid_domains: ArrayLike | None = None
     _: KW_ONLY
-    patience: int = 1  # Epochs without a better loss before stopping
+    patience: int | None = None
 
     saved: ClassVar[tuple[str, ...]] = ("best_loss", "_best_weights", "_waited")
     ranked_by: ClassVar[str] = "being in the domain"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_whole("patience", self.patience)
-        self._own = _members("domains", self.domains, self.domain)
+        if self.patience is not None:
+            check_whole("patience", self.patience)
+            if self.valid_domains is None:
+                raise ValueError("patience needs valid_domains, to measure the domain's loss")
+        if as_array(self.domains).dtype.kind != "i":  # Numbers may be codes, which only the data can undo.
+            _members("domains", self.domains, self.domain)
+
+    def valid_members(self, learn: Learner) -> np.ndarray:
+        "Which of the validation examples of `learn` are in the domain."
+        return _members("valid_domains", self.valid_domains, self.domain, Source(learn.dls.valid))
 
     def prepare(self) -> None:
-        _members("domains", self.domains, self.domain, self.source)
+        self._own = _members("domains", self.domains, self.domain, self.source)
         self.rank(self._own.astype(float))
         self.best_loss, self._waited = np.inf, 0
         self._best_weights: dict | None = None
         if self.valid_domains is not None:
-            self._valid = Source(self.learn.dls.valid)
-            self._own_valid = _members("valid_domains", self.valid_domains, self.domain, self._valid)
+            self._valid, self._own_valid = Source(self.learn.dls.valid), self.valid_members(self.learn)
 
     def standing(self) -> tuple[np.ndarray | None, np.ndarray]:
         places = np.argsort(self._own, kind="stable").argsort()
         return self.difficulty, places * self._bands.shape[1] // len(places)
 
     def profile(self, pos: float) -> np.ndarray:
-        return np.linspace(1, 0, 200) <= self._own.mean()
+        own = _members("domains", self.domains, self.domain, getattr(self, "source", None))
+        return np.linspace(1, 0, 200) <= own.mean()
 
     def _draw_from(self, members: np.ndarray, size: int) -> np.ndarray:
         source = self.source
@@ -93,18 +135,35 @@ class DomainCurriculum(SamplingCallback):
             get_model(self.learn.model).load_state_dict(self._best_weights)
 
     def end_epoch(self) -> None:
-        if self.valid_domains is not None:
+        if self.patience:
             self._watch(self._own_valid)
+
+    def before_fit(self) -> None:
+        super().before_fit()
+        self._logging = self.valid_domains is not None and hasattr(self.learn, "recorder")
+        if self._logging:
+            recorder = self.learn.recorder
+            end = len(names := recorder.metric_names) - recorder.add_time
+            recorder.metric_names = names[:end] + list(domain_metrics(self.learn)) + names[end:]
 
     def before_epoch(self) -> None:
         # Stopping here lets the last epoch's row be logged.
-        if self._fitting and self._waited >= self.patience:
+        if self._fitting and self.patience and self._waited >= self.patience:
             raise CancelFitException
+
+    def after_validate(self) -> None:
+        super().after_validate()
+        if self._fitting and self._logging:
+            metrics = measure_domain(self.learn, self._own_valid, self._loss_func).values()
+            values = [metric.value for metric in metrics]
+            self.learn.recorder.log += [
+                value if value is None else as_array(value).tolist() for value in values
+            ]
 
     def after_fit(self) -> None:
         fitting = self._fitting
         super().after_fit()
-        if fitting:
+        if fitting and self.patience:
             self._restore()
 
 # %% ../nbs/api/domains.ipynb #650b2333
@@ -143,37 +202,37 @@ class AllToSpecific(DomainCurriculum):
         if self.general_epochs is not None:
             check_whole("general_epochs", self.general_epochs, 0)
 
-    def _switch(self, epochs: int | None = None) -> int:
-        return (epochs or self.run_epochs) * 2 // 3 if self.general_epochs is None else self.general_epochs
+    def _general_part(self, epochs: int) -> int:
+        return epochs * 2 // 3 if self.general_epochs is None else self.general_epochs
 
     def prepare(self) -> None:
-        if self._switch() >= self.run_epochs:
-            raise ValueError(
-                f"general_epochs={self._switch()} leaves none of {self.run_epochs} for the domain"
-            )
+        # Fixed now: a budget lengthens the fit once the epochs become short.
+        self._switch = self._general_part(self.run_epochs)
+        if self._switch >= self.run_epochs:
+            raise ValueError(f"general_epochs={self._switch} leaves none of {self.run_epochs} for the domain")
         super().prepare()
 
     def draw(self) -> np.ndarray:
-        if self.run_epoch < self._switch():
+        if self.run_epoch < self._switch:
             return super().draw()
-        if self.run_epoch == self._switch() and self.valid_domains is not None:
+        if self.run_epoch == self._switch and self.patience:
             self._restore()
             self.best_loss = np.inf
             self._watch(self._own_valid)
         return self._draw_own()
 
     def end_epoch(self) -> None:
-        if self.run_epoch >= self._switch():
+        if self.run_epoch >= self._switch:
             super().end_epoch()
-        elif self.valid_domains is not None:
+        elif self.patience:
             self._watch(np.ones_like(self._own_valid))
 
     def before_epoch(self) -> None:
-        if self._fitting and self.run_epoch > self._switch():
+        if self._fitting and self.run_epoch > self._switch:
             super().before_epoch()
 
     def profile(self, pos: float) -> np.ndarray:
-        general = round(pos * (self._plotted - 1)) < self._switch(self._plotted)
+        general = round(pos * (self._plotted - 1)) < self._general_part(self._plotted)
         return np.ones(200) if general else super().profile(pos)
 
     def plot_schedule(self, epochs: int = 10, ax: Any = None) -> Any:
