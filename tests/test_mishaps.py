@@ -20,7 +20,7 @@ from curriculum_fa import read_runs
 from curriculum_fa.cli import main
 from curriculum_fa.experiment.runs import Protocol
 
-RELEASED = Path(__file__).parent / "stored/0.1.0/runs"
+RELEASED = Path(__file__).parent / "stored"
 
 
 def scorer(learn):
@@ -34,7 +34,7 @@ class Call:
         self.store, self.capsys = folder / "runs", capsys
 
     def values(self):
-        return losses(quick(["static"], scores=scorer, store=self.store))
+        return losses(quick(["static"], scores=scorer, store=self.store, resume=True))
 
     def failure(self, kind):
         with pytest.raises(kind) as caught:
@@ -185,24 +185,25 @@ def test_a_closed_pipe_is_no_error(monkeypatch, capsys):
     assert capsys.readouterr().err == ""
 
 
-def test_the_first_releases_store_opens_whole():
-    runs = read_runs(RELEASED)
+@pytest.mark.parametrize(
+    "release, accuracies",  # As each release reported them
+    [("0.1.0", {"auto": 0.9333, "static": 0.8933}), ("0.2.0", {"plain": 0.9333, "static": 0.8889})],
+)
+def test_an_earlier_releases_store_opens_whole(release, accuracies):
+    runs = read_runs(store := RELEASED / release / "runs")
     assert runs["status"].value_counts().to_dict() == {
         "finished": 4,
         "diverged": 1,
         "failed": 1,
         "unranked": 1,
     }
-    # As 0.1.0 reported them
     finished = runs[runs["status"] == "finished"].set_index("method")
-    assert finished["test.accuracy"].round(4).to_dict() == {
-        "auto": 0.9333,
-        "static": 0.8933,
+    assert finished["test.accuracy"].round(4).to_dict() == accuracies | {
         "static, random order": 0.9244,
         "vanilla": 0.9333,
     }
     assert finished.loc["static", ["final.accuracy", "final.updates"]].tolist() == [0.8776978254318237, 18]
     for fingerprint, run in runs.iterrows():
-        record = json.loads((RELEASED / f"{fingerprint}.json").read_text())
+        record = json.loads((store / f"{fingerprint}.json").read_text())
         fields = pd.json_normalize(record).iloc[0].drop("format").dropna()
         assert run[fields.index].tolist() == fields.tolist()

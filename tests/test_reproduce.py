@@ -67,7 +67,9 @@ def test_the_table_is_fair_and_resumes(tmp_path):
     assert report.table["thesis"].dropna().tolist() == [56.0, 57.0, 57.7, 57.4, 57.36, 55.96]
     assert set(report.comparisons["comparison"].trials["method"].value_counts()) == {6}
     stored = {file: file.stat().st_mtime_ns for file in (tmp_path / "runs").iterdir()}
-    pd.testing.assert_frame_equal(reproduce("small-mammals", **options).table, report.table)
+    again = reproduce("small-mammals", resume=True, **options)
+    pd.testing.assert_frame_equal(again.table, report.table)
+    assert "reusing" in again.title
     assert stored == {file: file.stat().st_mtime_ns for file in (tmp_path / "runs").iterdir()}
 
 

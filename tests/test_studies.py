@@ -1,10 +1,12 @@
 """`compare` and `tune` as a whole: fairness, the store, failures, workers and the search."""
 
+import gc
 import itertools
 import json
 import subprocess
 import sys
 import time
+import weakref
 from functools import partial
 from unittest.mock import patch
 
@@ -17,10 +19,12 @@ from fastai.callback.tracker import SaveModelCallback
 from fastai.data.core import DataLoaders, Datasets
 from fastai.data.transforms import RandomSplitter
 from fastai.learner import Learner
-from fastai.metrics import F1Score, accuracy
+from fastai.metrics import F1Score, Recall, accuracy, error_rate
 from torch.utils.data import DataLoader, Subset, TensorDataset
 
 from curriculum_fa import (
+    AllToSpecific,
+    DataSorting,
     Method,
     Scores,
     SelectiveBackprop,
@@ -29,6 +33,7 @@ from curriculum_fa import (
     Vanilla,
     array_loaders,
     compare,
+    read_runs,
     tune,
 )
 
@@ -225,6 +230,8 @@ def test_failed_and_diverged_runs_are_reported_beside_the_rest(tmp_path):
         (dict(epochs=0), "at least 1"),
         (dict(seeds=[1, 1]), "repeats"),
         (dict(make=lambda: make_learner().add_cb(StaticNormal(SCORES))), "no run would be plain"),
+        (dict(resume=True), "store="),
+        (dict(higher_is_better="no"), "higher_is_better must be"),
         (dict(metric="f1"), "It has: accuracy"),
         (dict(make=partial(Learner, make_learner().dls, torch.nn.Linear(4, 2))), "reuses its model"),
         (dict(fit=lambda learn, epochs, cbs: learn.fit(epochs)), "must pass `cbs`"),
@@ -235,18 +242,215 @@ def test_mistakes_are_named(options, message):
         quick([], **options)
 
 
-def test_runs_are_reused_only_while_nothing_changes(tmp_path):
+def test_runs_are_resumed_only_while_the_settings_match(tmp_path):
     def new_runs(methods=("static",), **options):
         before = stored(tmp_path)
-        quick(methods, **dict(scores=SCORES, controls=False, seeds=1, store=tmp_path) | options)
+        quick(methods, **dict(scores=SCORES, controls=False, seeds=1, store=tmp_path, resume=True) | options)
         return len(stored(tmp_path).items() - before.items())
 
     assert [new_runs(), new_runs(), new_runs(metric="valid_loss"), new_runs(seeds=2)] == [2, 0, 0, 2]
     assert new_runs(scores=SCORES.reversed()) == new_runs([partial(StaticNormal, mu=0.11)]) == 1
+    for mu, new in (0.1, 1), (0.1, 0), (0.2, 1):  # A function counts by the callback that it makes.
+        assert new_runs([lambda learn, mu=mu: StaticNormal(SCORES, mu=mu)]) == new
+    with patch("curriculum_fa.experiment.runs.device_name", return_value="NVIDIA T4"):
+        assert new_runs() == 2
+    with patch("curriculum_fa.experiment.study.versions", return_value={"curriculum-fa": "99"}):
+        assert new_runs() == 2
     for change in dict(epochs=1), dict(lr=0.01), dict(fit="fit"), dict(make=partial(make_learner, y=1 - Y)):
         assert new_runs(**change) == 2
     record = json.loads(next(tmp_path.glob("*.json")).read_text())
     assert record["versions"]["torch"] and record["settings"]["callbacks"] and record["seed"] in (0, 1)
+
+
+class Fits:
+    "A `fit` whose rate comes from somewhere that no digest could see."
+
+    count, rate, stop_at = 0, 0.05, None
+
+    @staticmethod
+    def fit(learn, epochs, lr=1, cbs=None):
+        Fits.count += 1
+        if Fits.count == Fits.stop_at:
+            raise KeyboardInterrupt
+        learn.fit(epochs, lr * Fits.rate, cbs=cbs)
+
+
+@pytest.fixture
+def counted(tmp_path, monkeypatch):
+    for name in "count", "rate", "stop_at":
+        monkeypatch.setattr(Fits, name, getattr(Fits, name))
+    options = dict(fit=Fits.fit, store=tmp_path, epochs=1, controls=False)
+    return QUICK | options | dict(scores=lambda learn: Scores(learn.dls.train_ds.x[:, 1]))
+
+
+def test_a_repeated_call_trains_again_and_keeps_the_earlier_runs(counted, tmp_path):
+    before = quick([], **counted)
+    Fits.rate = 0.01
+    after = quick([], **counted)
+    assert Fits.count == 4 and losses(after) != losses(before) and "Reused" not in repr(after)
+    for folder, result in (tmp_path, after), (tmp_path / "replaced", before):
+        assert read_runs(folder)["final.valid_loss"].tolist() == result.curves()["valid_loss"].tolist()
+
+
+def test_seeds_are_added_without_training_any_twice(counted):
+    first, second = (quick(["static"], **counted | dict(seeds=seeds)) for seeds in ([0, 1], [2, 3]))
+    whole = quick(["static"], **counted | dict(seeds=4, resume=True))
+    assert Fits.count == whole.reused == 8 and "Reused 8 of 8 runs" in repr(whole)
+    assert losses(whole) == losses(first) | losses(second)
+
+
+def test_each_seed_is_matched_by_its_own_data(counted):
+    labels = [Y, Y]
+
+    def make(seed):
+        return make_learner(y=labels[seed])
+
+    quick([], make, **counted)
+    labels[1] = 1 - Y
+    assert quick([], make, **counted, resume=True).reused == 1 and Fits.count == 3
+
+
+@pytest.mark.parametrize("study", [compare, partial(tune, cv=0.2, lrs=[])], ids=["compare", "tune"])
+def test_resuming_does_not_mix_in_runs_from_before_an_edit(study, counted):
+    call = partial(study, make_learner, {"static": "static" if study is compare else {}}, **counted)
+    call()
+    Fits.rate, Fits.stop_at = 0.01, (runs := Fits.count) + 2
+    with pytest.raises(KeyboardInterrupt) as caught:
+        call()
+    assert "resume=True" in caught.value.__notes__[0]
+    resumed = call(resume=True)
+    assert resumed.reused == 1 and losses(resumed) == losses(call(store=None))
+    assert call(resume=True).reused == runs
+
+
+def test_forgetting_to_resume_costs_nothing_until_a_run_ends(counted):
+    quick(["static"], **counted)
+    Fits.stop_at = Fits.count + 1
+    with pytest.raises(KeyboardInterrupt):
+        quick(["static"], **counted)
+    assert quick(["static"], **counted, resume=True).reused == 4
+
+
+def with_metrics(*metrics, x=X, y=Y):
+    def make():
+        learn = make_learner(x, y)
+        learn.metrics = metrics
+        return learn
+
+    return make
+
+
+@pytest.mark.parametrize("name", ["incorrect_rate", "berry_f1", "gloss_accuracy", "accuracy"])
+def test_a_metrics_direction_is_not_read_from_its_name(name):
+    def metric(outputs, targets):
+        return error_rate(outputs, targets)
+
+    metric.__name__ = name
+    with pytest.raises(ValueError, match="higher_is_better"):
+        quick([], with_metrics(metric))
+
+
+def test_a_stated_direction_decides_the_verdict_and_is_printed():
+    def incorrect_rate(outputs, targets):
+        return error_rate(outputs, targets)
+
+    idle = {"idle": Method("vanilla", lr=1e-9)}
+    result = quick(idle, with_metrics(incorrect_rate), seeds=6, higher_is_better=False)
+    assert result.table()["verdict"]["idle"] == "worse" and "lower is better" in repr(result)
+
+
+def test_the_first_of_two_metrics_with_one_name_is_judged():
+    class AlwaysOne(Callback):
+        def after_pred(self):
+            self.learn.pred = self.pred + torch.tensor([0, 1e3])
+
+    make = with_metrics(Recall(pos_label=1), second := Recall(pos_label=0))
+    for metric, recall in (None, 1), ("recall_score_2", 0), (second, 0):
+        assert (
+            quick([AlwaysOne()], make, seeds=1, epochs=1, metric=metric).table()["mean"]["AlwaysOne"]
+            == recall
+        )
+    with pytest.raises(ValueError, match="recall_score, recall_score_2"):
+        quick([], make, metric=Recall(pos_label=0))
+
+
+def test_the_majority_class_stands_beside_the_result():
+    y = (np.arange(160) % 10 < 7).astype(int)  # The features know nothing of these.
+    result = quick([], partial(make_learner, y=y))
+    assert result.table()["majority_class"]["vanilla"] == pytest.approx(0.7)
+    assert "(majority class)" in repr(result) and "No method clearly beats" in repr(result)
+    assert "No method clearly beats" not in repr(quick([]))
+    assert "an accuracy of 0.7000" in repr(quick([], with_metrics(y=y), seeds=1))
+    tested = quick(
+        [],
+        seeds=1,
+        test=lambda learn: learn.dls.test_dl(list(zip(X[:8], y[:8], strict=True)), with_labels=True),
+    )
+    assert tested.table()["majority_class"]["vanilla"] == 7 / 8
+
+
+SITES = np.array(list("abcd") * 40)
+BY_SITE = partial(make_learner, y=np.where(SITES == "a", 1 - Y, Y))  # Site "a" has the opposite rule.
+
+
+def test_a_domain_curriculum_gets_its_whole_budget_and_is_judged_on_its_domain():
+    sites, made = (SITES[:120], "a", SITES[120:]), []
+
+    def specific(learn):
+        return AllToSpecific(*sites)
+
+    def fit(learn, epochs, cbs):
+        learn.fit(epochs, cbs=cbs)
+        x, y = learn.dls.valid.new(bs=40).one_batch()
+        made.append((cbs[0], float((learn.model(x).argmax(1) == y)[SITES[120:] == "a"].float().mean())))
+
+    for methods in [specific], [AllToSpecific(*sites), DataSorting(*sites)]:
+        made.clear()
+        result = quick(methods, BY_SITE, epochs=6, seeds=3 if len(methods) == 1 else 1, fit=fit)
+        table = result.table()
+        assert result.metric == "domain_accuracy" and set(table["updates"]) == {36}
+        assert result.to_frame()["value"].tolist() == pytest.approx([value for _, value in made])
+        assert table["difference"].iloc[1] > 0.4 and "domain 'a'" in repr(result)
+        shares = made[1][0].history["difficulty"].tolist()  # Of the draws that came from the domain
+        assert shares == [0.25] * 4 + [1] * (len(shares) - 4)
+
+
+def test_a_study_asks_which_domain_to_judge():
+    first, second = (AllToSpecific(SITES[:120], site, SITES[120:]) for site in "ab")
+    for methods in {"a": first, "b": second}, [AllToSpecific(SITES[:120], "a")]:
+        with pytest.raises(ValueError, match="valid_domains=.*metric='accuracy'"):
+            quick(methods)
+    assert "measured on all domains" in repr(quick([first], metric="accuracy", seeds=1))
+
+
+def test_finished_learners_are_freed_at_once(tmp_path, request):
+    models, alive = weakref.WeakSet(), []
+
+    def make():
+        alive.append(len(models))
+        models.add((learn := make_learner()).model)
+        return learn
+
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    quick(["static"], make, seeds=3, epochs=1, store=tmp_path, scores=lambda learn: SCORES)
+    # The study keeps an untrained Learner for its checks, and compares it with a second.
+    assert max(alive) <= 2 and not models
+
+
+def test_a_timed_budget_does_not_charge_the_baseline_for_warming_up():
+    class Clock(Callback):
+        now = 0
+
+        def after_pred(self):
+            Clock.now += 1 if Clock.now else 100  # Only the very first batch is slow.
+
+    with patch("curriculum_fa.experiment.budget.perf_counter", lambda: Clock.now):
+        options = dict(budget="seconds", seconds=11.5, seeds=1)
+        result = quick(
+            {"twin": "vanilla", "vanilla": "vanilla"}, lambda: make_learner().add_cb(Clock()), **options
+        )
+    assert result.table()["updates"].tolist() == [12, 12]
 
 
 def test_an_edited_image_file_is_not_answered_from_the_store(tmp_path):
@@ -266,7 +470,7 @@ def test_an_edited_image_file_is_not_answered_from_the_store(tmp_path):
     counts = []
     for shade in 3, 3, 4:
         draw(3, shade)
-        quick([], make, seeds=1, store=tmp_path / "runs")
+        quick([], make, seeds=1, store=tmp_path / "runs", resume=True)
         counts.append(len(stored(tmp_path / "runs")))
     assert counts == [1, 1, 2]
 
@@ -282,7 +486,7 @@ def test_a_killed_study_resumes_in_another_process(tmp_path):
         process.kill()
     before = stored(tmp_path)
     assert 3 <= len(before) < 30
-    resumed = quick(["static"], scores=SCORES, seeds=10, store=tmp_path)
+    resumed = quick(["static"], scores=SCORES, seeds=10, store=tmp_path, resume=True)
     assert before.items() <= stored(tmp_path).items()
     assert len(stored(tmp_path)) == len(resumed.to_frame()) == 30
     assert losses(quick(["static"], scores=SCORES)).items() <= losses(resumed).items()

@@ -43,16 +43,46 @@ PRESETS = ("quick", "full")
 
 # %% ../../nbs/api/experiment/reproduce.ipynb #118c063f
 def reproduce(
-    name: str,  # One of `REPRODUCTIONS`
-    preset: str = "quick",  # Or "full"
+    name: str,
+    preset: str = "quick",
     *,
-    data: str | Path | None = None,  # A local copy of the data, in place of a download
-    out: str | Path | None = None,  # For the results, and the runs from which a repeated call resumes
-    seeds: int | None = None,  # By default, the preset's
-    n_jobs: int | None = None,  # Processes, as in joblib
-    **changes: Any,  # Any other field of the preset's `Setup`, such as `epochs=5` or `network=vgg`
+    data: str | Path | None = None,
+    out: str | Path | None = None,
+    resume: bool = False,
+    seeds: int | None = None,
+    n_jobs: int | None = None,
+    **changes: Any,
 ) -> "Report":
-    "Run an experiment, and return its table and figure."
+    """Run one of the papers' experiments.
+
+    Parameters
+    ----------
+    name : str
+        One of `REPRODUCTIONS`.
+    preset : {"quick", "full"}
+        Minutes on a CPU, or the paper's own protocol.
+    data : path, optional
+        A local copy of the data, in place of a download.
+    out : path, optional
+        A folder for the results and the finished runs.
+    resume : bool
+        Reuse the runs in `out`, as `compare` does. A language model's networks are always reused.
+    seeds : int, optional
+        By default, the preset's.
+    n_jobs : int, optional
+        Processes, as in joblib.
+    **changes
+        Any other field of the preset's `Setup`, such as `epochs=5` or `network=vgg`.
+
+    Returns
+    -------
+    Report
+        The table and the figure.
+
+    Examples
+    --------
+    >>> reproduce("small-mammals", out="mammals", resume=True)  # doctest: +SKIP
+    """
     name = name.replace("_", "-")
     check_choice("name", name, list(REPRODUCTIONS))
     check_choice("preset", preset, PRESETS)
@@ -65,9 +95,12 @@ def reproduce(
         (out := Path(out).expanduser()).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         where = {"path": data, "store": Path(out or scratch, "runs"), "n_jobs": n_jobs}
+        where |= {"resume": resume} if hasattr(setup, "resume") else {}
         report = function(replace(setup, **where | changes))
     changed = "".join(f", other {setting}" for setting in changes if setting not in ("store", "progress"))
     report.title = f"{REPRODUCTIONS[name].about} ({preset}{changed})"
+    if reused := sum(comparison.reused for comparison in report.comparisons.values()):
+        report.title += f", reusing {reused} stored runs"
     if out is not None:
         report.save(out)
     return report

@@ -8,6 +8,7 @@ __all__ = ['Setup', 'stored_scores', 'transfer_scorer']
 # %% ../../nbs/api/experiment/setups.ipynb #ebdf0057
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,8 @@ from fastai.data.core import DataLoaders
 from sklearn.model_selection import train_test_split
 
 from ..datasets import Data, load_data
-from .fingerprint import Fingerprinter
-from .store import RunStore
+from .digests import digest
+from .store import RunStore, versions
 from ..features import feature_scores
 from ..scorers import transfer_scores
 from ..scores import Scores
@@ -38,6 +39,7 @@ class Setup:
     folds: int | None = 5  # Likewise
     path: str | Path | None = None  # A local copy of the data
     store: str | Path = "curriculum_runs"  # Where finished runs and scores are kept
+    resume: bool = False  # As in `compare`
     n_jobs: int | None = None
     progress: bool = True
 
@@ -54,7 +56,7 @@ class Setup:
     @property
     def running(self) -> dict[str, Any]:
         "Arguments for `compare` and `tune`. The papers ran no shorter baselines."
-        names = "epochs", "seeds", "lr", "store", "n_jobs", "progress"
+        names = "epochs", "seeds", "lr", "store", "resume", "n_jobs", "progress"
         return {name: getattr(self, name) for name in names} | {"shorter": ()}
 
 # %% ../../nbs/api/experiment/setups.ipynb #122b8af1
@@ -62,7 +64,7 @@ def stored_scores(
     store: str | Path, scorer: Callable[..., Scores], dls: DataLoaders, *arguments: Any
 ) -> Scores:
     "`scorer(dls, *arguments)` for in-memory `dls`, computed once."
-    key = Fingerprinter()([scorer, dls.train_ds.x, dls.train_ds.y, arguments])
+    key = digest([versions(), scorer, dls.train_ds.x, dls.train_ds.y, arguments])
     if (scores := RunStore(store).load_scores(key)) is None:
         RunStore(store).save_scores(key, scores := scorer(dls, *arguments))
     return scores
@@ -76,7 +78,13 @@ def _transfer(
     return transfer_scores(dls, teacher, classifier, size, folds=folds)
 
 
+def _stored_transfer(store: str, arguments: tuple, learn: Any) -> Scores:
+    return stored_scores(store, _transfer, getattr(learn, "dls", learn), *arguments)
+
+
 def transfer_scorer(setup: Setup) -> Callable[[Any], Scores]:
     "The set-up's scores, as a function of a Learner or its `DataLoaders`."
-    store, arguments = str(setup.store), (setup.teacher, setup.size, setup.classifier, setup.folds)
-    return lambda learn: stored_scores(store, _transfer, getattr(learn, "dls", learn), *arguments)
+    # A partial, since a resumed study sees its arguments and would not see a closure's.
+    return partial(
+        _stored_transfer, str(setup.store), (setup.teacher, setup.size, setup.classifier, setup.folds)
+    )

@@ -17,6 +17,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO, Any
+from uuid import uuid4
 
 import pandas as pd
 
@@ -24,7 +25,7 @@ from ..files import atomic_path, check_version
 from ..scores import Scores
 
 # %% ../../nbs/api/experiment/store.ipynb #1b2efb88
-FORMAT = 1
+FORMAT = 2  # 2 added a run's device, the digest of its callbacks and the majority class
 _FIELDS = {"format", "method", "seed", "status"}
 
 
@@ -71,17 +72,25 @@ class RunStore:
             finally:
                 self._reserve = None
 
-    def save(self, key: str, record: dict) -> None:
+    def _files(self, pattern: str, starts: tuple[str, ...]) -> list[Path]:
+        files = self.folder.glob(pattern) if self.folder and starts else ()
+        return [file for file in files if file.name.removeprefix("scores-").startswith(starts)]
+
+    def save(self, key: str, record: dict, replacing: tuple[str, ...] = ()) -> None:
+        "Write `record`, once the runs whose keys start with one of `replacing` are set aside."
         if not self.folder:
             return
         try:
+            for file in self._files("*.json", replacing):
+                (self.folder / "replaced").mkdir(exist_ok=True)
+                file.rename(self.folder / "replaced" / f"{uuid4().hex[:24]}.json")
             with atomic_path(self.folder / f"{key}.json") as path:
                 path.write_text(json.dumps({"format": FORMAT} | record))
         except OSError:
             if reserve := self._reserve:
                 self._reserve = None
                 reserve.truncate(0)
-                self.save(key, record)
+                self.save(key, record, replacing)
             raise
 
     def load(self, key: str) -> dict | None:
@@ -96,6 +105,10 @@ class RunStore:
         if self.folder and type(scores) is Scores and scores.has_items == (scores.items is not None):
             with suppress(OSError):
                 scores.save(self.folder / f"scores-{key}.npz")
+
+    def delete_scores(self, starts: tuple[str, ...]) -> None:
+        for file in self._files("scores-*.npz", starts):
+            file.unlink(missing_ok=True)
 
     def load_scores(self, key: str) -> Scores | None:
         if self.folder and (file := self.folder / f"scores-{key}.npz").exists():

@@ -7,16 +7,21 @@ __all__ = ['Study']
 
 # %% ../../nbs/api/experiment/study.ipynb #2d9b7ef1
 import copy
-from collections.abc import Callable, Iterator
+import platform
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
+import torch
 from fastai.learner import Learner
 from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
-from .fingerprint import Fingerprinter
+from ..checks import check_choice
+from .digests import digest
 from .runs import Protocol, Run
 from .store import RunStore, versions
 from ..scores import Scores
@@ -40,27 +45,53 @@ def _check_learners(learn: Learner, other: Learner, test: Any) -> None:
 
 # %% ../../nbs/api/experiment/study.ipynb #744e3f2c
 class Study:
-    "Turns runs into records, taking from the store those that it has."
+    "Turns runs into records and stores them. With `resume`, it takes from the store those that match."
 
     def __init__(
         self,
         protocol: Protocol,
         scores: Any,  # Scores, or a function of a Learner that makes them
-        seed: int,
+        seeds: list[int],
         store: str | Path | None,
+        resume: bool,
         n_jobs: int | None,
         progress: bool,
+        staged: bool = False,  # Later runs depend on earlier ones, so their keys are not known at the start
     ):
-        self.protocol, self.scores, self.n_jobs, self.progress = protocol, scores, n_jobs, progress
-        self.store, self.fingerprint = RunStore(store), Fingerprinter()
+        check_choice("resume", resume, (False, True))
+        if resume and store is None:
+            raise ValueError("resume=True needs a folder of runs in store=")
+        self.protocol, self.scores, self.seeds, self.staged = protocol, scores, seeds, staged
+        self.store, self.resume, self.n_jobs, self.progress = RunStore(store), resume, n_jobs, progress
+        self.loaders: WeakKeyDictionary = WeakKeyDictionary()  # For `digest`
+        self.reused = self.trained = 0
         self._scored: dict[str, tuple[Any, float]] = {}
-        with protocol.learner(seed) as self.learn, protocol.learner(seed) as other:
-            _check_learners(self.learn, other, test := protocol.test_loader(self.learn))
-            self.key = self.fingerprint([protocol, self.learn, test, versions()]) if store else ""
+        with protocol.learner(seeds[0]) as self.learn, protocol.learner(seeds[0]) as other:
+            _check_learners(self.learn, other, protocol.test_loader(self.learn))
 
     @cached_property
     def _scorer(self) -> str:
-        return self.fingerprint(self.scores)  # Once: a scorer may change what it refers to, such as a cache
+        return digest(self.scores, self.loaders)  # Once: a scorer may change what it holds, such as a cache
+
+    @cached_property
+    def _prefixes(self) -> dict[int, str]:
+        "For each seed, how its keys start: with a digest of all that its runs share."
+        protocol = self.protocol
+        if not self.store.folder:
+            return {seed: f"{seed}-" for seed in self.seeds}
+        shared = [self.staged, protocol.epochs, protocol.budget, protocol.seconds, protocol.lr, protocol.fit]
+        if protocol.seconds:  # What a second buys depends on the machine and its load.
+            shared += [platform.node(), torch.get_num_threads(), self.n_jobs]
+        return {
+            seed: digest([shared, versions(), seed, protocol.start_digest(seed, self.loaders)], self.loaders)[
+                :12
+            ]
+            for seed in self.seeds
+        }
+
+    def _key(self, run: Run, *settings: Any) -> str:
+        scorer = run.method.needs_scores and self._scorer
+        return self._prefixes[run.seed] + digest([run.fold, scorer, *settings], self.loaders)[:12]
 
     def _spread(self, calls: dict[str, tuple], label: str, done: int = 0) -> Iterator[tuple[str, Any]]:
         if not calls:
@@ -73,12 +104,12 @@ class Study:
             results, label, total, initial=done, unit="run", smoothing=0, disable=not self.progress
         )
 
-    def _scores_for(self, runs: dict[str, Run], scorer: str) -> dict[str, tuple[Any, float]]:
+    def _scores_for(self, runs: dict[str, Run]) -> dict[str, tuple[Any, float]]:
         "The scores and their seconds, for those of `runs` that need them."
         needy = {key: run for key, run in runs.items() if run.method.needs_scores}
         if not callable(self.scores):
             return dict.fromkeys(needy, (self.scores, getattr(self.scores, "seconds", 0.0)))
-        names = {key: self.fingerprint([self.key, scorer, run.seed, run.fold]) for key, run in needy.items()}
+        names = {key: self._key(run) for key, run in needy.items()}
         for name in set(names.values()) - self._scored.keys():
             if (kept := self.store.load_scores(name)) is not None:
                 self._scored[name] = kept, kept.seconds
@@ -94,34 +125,57 @@ class Study:
             self.store.save_scores(name, scores)
         return {key: self._scored[name] for key, name in names.items()}
 
+    def _matching(self, runs: dict[str, Run]) -> dict[str, dict]:
+        "The stored records of those of `runs` whose methods still make the same callbacks."
+        stored = {key: record for key in runs if (record := self.store.load(key))}
+        scored = self._scores_for({key: runs[key] for key in stored})
+        return {
+            key: record
+            for key, record in stored.items()
+            if record.get("callbacks_digest", "")
+            == self.protocol.callbacks_digest(runs[key], scored.get(key, [None])[0])
+        }
+
+    def _outdated(self, keys: Iterable[str]) -> tuple[str, ...]:
+        "How the keys start of what is stored from earlier calls, and would be repeated by this one."
+        if self.staged and not self.resume:
+            return () if self.trained else tuple(self._prefixes.values())
+        return tuple(keys)
+
+    def _train(self, runs: dict[str, Run], label: str, done: int) -> dict[str, dict]:
+        records: dict[str, dict] = {}
+        outdated = self._outdated(runs)
+        with self.store.reserving():
+            if not self.resume:
+                self.store.delete_scores(self._outdated(map(self._key, runs.values())))
+            scored = self._scores_for(runs)
+            calls = {
+                key: (self.protocol.train, run, *scored.get(key, (None, 0.0))) for key, run in runs.items()
+            }
+            for key, record in self._spread(calls, label, done):
+                self.store.save(key, record, () if records else outdated)
+                records[key] = record
+                self.trained += record["status"] != "unranked"
+        return records
+
     def records(self, runs: list[Run], label: str = "Training") -> list[dict]:
         "One record for each of `runs`, in order."
         methods = {id(run.method): run.method for run in runs}
-        scorer = self._scorer if any(method.needs_scores for method in methods.values()) else ""
-        digests = {
-            number: self.fingerprint([method, method.needs_scores and scorer])
-            for number, method in methods.items()
-        }
-        keys = [
-            self.fingerprint([self.key, digests[id(run.method)], run.seed, run.fold, run.random_order])
-            for run in runs
-        ]
-        found = {key: record for key in keys if (record := self.store.load(key))}
-        if todo := {key: run for key, run in zip(keys, runs, strict=True) if key not in found}:
-            try:
-                with self.store.reserving():
-                    scored = self._scores_for(todo, scorer)
-                    calls = {
-                        key: (self.protocol.train, run, *scored.get(key, (None, 0.0)))
-                        for key, run in todo.items()
-                    }
-                    for key, record in self._spread(calls, label, len(found)):
-                        self.store.save(key, record)
-                        found[key] = record
-            except BaseException as error:
-                if self.store.folder:
-                    error.add_note(
-                        f"The runs that finished are kept in {self.store.folder}. Repeat this to resume."
-                    )
-                raise
-        return [found[key] | {"method": run.name} for key, run in zip(keys, runs, strict=True)]
+        digests = {number: digest(method, self.loaders) for number, method in methods.items()}
+        keys = [self._key(run, run.name, digests[id(run.method)], run.random_order) for run in runs]
+        keyed = dict(zip(keys, runs, strict=True))
+        try:
+            found = self._matching(keyed) if self.resume else {}
+            self.reused += (reused := sum(record["status"] != "unranked" for record in found.values()))
+            if todo := {key: run for key, run in keyed.items() if key not in found}:
+                if reused and self.progress:
+                    print(f"Reusing {reused} runs from {self.store.folder}", file=sys.stderr)
+                found |= self._train(todo, label, len(found))
+        except BaseException as error:
+            if self.store.folder and (self.resume or self.trained):
+                again = "Repeat this to resume" if self.resume else "Repeat this with resume=True to go on"
+                error.add_note(f"The runs that finished are kept in {self.store.folder}. {again}.")
+            elif self.store.folder:
+                error.add_note(f"No run was added to {self.store.folder}.")
+            raise
+        return [found[key] for key in keys]

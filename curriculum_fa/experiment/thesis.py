@@ -76,7 +76,7 @@ def _study(study: Callable, setup: ThesisSetup, data: Data, methods: dict, **opt
 
 
 def _report(comparison: Comparison) -> Report:
-    "Test accuracy in percent, with bars like those of Figure 4.3."
+    "Test accuracy in percent, with the paired differences and the learning curves."
     figure = Figure(figsize=(12, 4.2), layout="constrained")
     bars, curves = figure.subplots(1, 2)
     comparison.plot_bars(bars)
@@ -130,13 +130,12 @@ def pacing_table(setup: ThesisSetup) -> Report:
 # %% ../../nbs/api/experiment/thesis.ipynb #39001569
 def superclass_gains(setup: ThesisSetup) -> Report:
     "What a tuned `StaticNormal` gains on people, which the thesis finds hardest, and on vehicles 2."
-    figure = Figure(figsize=(9, 2.2), layout="constrained")
+    figure = Figure(figsize=(11, 2.6), layout="constrained")
     whole, comparisons, rows, gains = setup.load(), {}, [], []
     for name, ax in zip(["people", "vehicles_2"], figure.subplots(1, 2), strict=True):
         data = whole.subset(SUPERCLASSES[name])
         comparisons[name] = comparison = _tuned(setup, data, ["static"], controls=False)
         comparison.plot_bars(ax).set_title(name)
-        ax.locator_params("x", nbins=4)
         vanilla, static = in_percent(comparison, "accuracy").to_dict("records")
         row = {"superclass": name, "hardness": round(transfer_scorer(setup)(data.loaders()).hardness, 3)}
         row |= {"vanilla": vanilla["accuracy"], "static": static["accuracy"], "gain": static["difference"]}

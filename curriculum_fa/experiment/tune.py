@@ -29,10 +29,11 @@ from curriculum_fa.experiment.compare import (
     STORE,
     check_samplers,
     check_shorter,
-    choose_metric,
     run_comparison,
     seed_list,
 )
+from .criterion import choose_criterion
+from .digests import digest
 from .folds import hold_out
 from .methods import Method, label
 from .names import GRIDS, METHOD_NAMES
@@ -41,6 +42,7 @@ from .runs import Protocol, Run
 from .statistics import mean_and_error
 from .study import Study
 from ..loader import Source
+from ..memory import collecting
 from ..students import self_taught_scores
 
 # %% ../../nbs/api/experiment/tune.ipynb #e6ce72ba
@@ -93,7 +95,7 @@ def _candidates(methods: Any) -> dict[str, list[tuple[dict, Method]]]:
 def _check_fixed_split(study: Study, seeds: list[int]) -> None:
     def judged_on(learn: Learner) -> str:
         test = study.protocol.test_loader(learn)
-        return study.fingerprint(learn.dls.valid if test is None else test)
+        return digest(learn.dls.valid if test is None else test, study.loaders)
 
     if len(seeds) > 1:
         with study.protocol.learner(seeds[1]) as other:
@@ -104,37 +106,69 @@ def _check_fixed_split(study: Study, seeds: list[int]) -> None:
                 )
 
 # %% ../../nbs/api/experiment/tune.ipynb #8e6847f8
+@collecting()
 def tune(
-    make_learner: Callable[..., Learner],  # As for `compare`
-    methods: Any,  # Names; or a dict from name to grid, or to `(class or function, grid)`
+    make_learner: Callable[..., Learner],
+    methods: Any,
     epochs: int = 10,
-    seeds: int | Sequence[int] = 5,  # For the final runs; the search uses the first
+    seeds: int | Sequence[int] = 5,
     *,
-    scores: Callable = self_taught_scores,  # A function of a Learner, called inside each fold
-    cv: Any = 5,  # A number of folds, a share to hold out once, or a scikit-learn splitter
-    lr: float | None = None,  # The rate of the first stage; by default, the Learner's
-    lrs: Sequence[float] | None = None,  # Rates of the second; by default a third of `lr`, and three times
-    budget: str = "updates",  # This and the rest are as for `compare`
+    scores: Callable = self_taught_scores,
+    cv: Any = 5,
+    lr: float | None = None,
+    lrs: Sequence[float] | None = None,
+    budget: str = "updates",
     seconds: float | None = None,
     fit: str | Callable = "fit_one_cycle",
-    metric: str | None = None,
+    metric: Any = None,
     higher_is_better: bool | None = None,
     test: Any = None,
     controls: bool = True,
     shorter: Sequence[float] = (0.5, 0.25),
     store: str | Path | None = STORE,
+    resume: bool = False,
     n_jobs: int | None = None,
     progress: bool = True,
 ) -> Comparison:
-    "Choose each method's settings and rate, then compare the winners. See `.best` and `.trials`."
+    """Choose each method's settings and rate, then compare the winners.
+
+    Parameters
+    ----------
+    make_learner, epochs
+        As for `compare`.
+    methods : list or dict
+        Names; or a dict from name to grid, or to `(class or function, grid)`.
+    seeds : int or sequence of int
+        For the final runs. The search uses the first.
+    scores : callable
+        A function of a Learner, called inside each fold.
+    cv : int, float or splitter
+        A number of folds, a share to hold out once, or a scikit-learn splitter.
+    lr : float, optional
+        The rate of the first stage. By default, the Learner's.
+    lrs : sequence of float, optional
+        The rates of the second. By default a third of `lr`, and three times it.
+    budget, seconds, fit, metric, higher_is_better, test, controls, shorter, store, resume, n_jobs, progress
+        As for `compare`.
+
+    Returns
+    -------
+    Comparison
+        Of the winners. `.best` has their settings, and `.trials` every setting tried.
+
+    Examples
+    --------
+    >>> tune(make_learner, {"static": {"mu": [0.1, 0.3]}}, epochs=10).best  # doctest: +SKIP
+    """
     if not callable(scores):
         raise TypeError("Scores made beforehand have seen every fold's labels: pass a function of a Learner")
     candidates, seeds = _candidates(methods), seed_list(seeds)
     candidates.pop("vanilla", None)
     check_shorter(shorter)
     protocol = Protocol(make_learner, epochs, budget, seconds, lr, fit, test)
-    study = Study(protocol, scores, seeds[0], store, n_jobs, progress)
-    metric, higher = choose_metric(study.learn, metric, higher_is_better)
+    study = Study(protocol, scores, seeds, store, resume, n_jobs, progress, staged=True)
+    firsts = [points[0][1] for points in candidates.values()]
+    metric, higher, _ = criterion = choose_criterion(study, firsts, metric, higher_is_better)
     check_samplers(study.learn, [Method("vanilla")])
     _check_fixed_split(study, seeds)
     source = Source(study.learn.dls.train)
@@ -175,7 +209,5 @@ def tune(
     if "vanilla" not in chosen:
         problem = next(trial["problem"] for trial in trials if trial["method"] == "vanilla")
         raise RuntimeError(f"No trial of vanilla finished. The first: {problem}")
-    result = run_comparison(
-        study, {name: best[name][2] for name in names}, seeds, (metric, higher), controls, shorter
-    )
+    result = run_comparison(study, {name: best[name][2] for name in names}, criterion, controls, shorter)
     return replace(result, trials=pd.DataFrame(trials), best=chosen)

@@ -23,6 +23,7 @@ from ..checks import as_array
 from ..corrupt import corrupt_arrays
 from ..datasets import load_data
 from ..features import feature_scores
+from ..memory import collecting
 from ..models import mlp, small_cnn
 from ..scores import Scores, as_scores
 from ..teachers import Teacher, source_of
@@ -87,6 +88,7 @@ class Playground:
             self.dls, self.model(self.dls.train_ds.shape, self.dls.c), lr=self.lr, metrics=accuracy
         )
 
+    @collecting()
     def fit(self, cbs: Any, epochs: int, seed: int = 0, fit: str = "fit_one_cycle") -> float:
         "Train a new student quietly, and return its validation accuracy."
         with no_random(seed, reproducible=False):
@@ -94,7 +96,7 @@ class Playground:
             learn.dls.train.rng.seed(seed)
             with learn.no_bar(), learn.no_logging():
                 getattr(learn, fit)(epochs, cbs=cbs)
-        return float(learn.final_record[-1])
+        return float(learn.metrics[0].value)
 
     @classmethod
     def digits(cls) -> "Playground":
