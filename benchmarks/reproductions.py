@@ -53,7 +53,9 @@ def main():
     torch.set_num_threads(1)
     for name in arguments.names:
         with timed(name):
-            report = reproduce(name, data=getattr(arguments, SOURCES[name]), store=arguments.store)
+            report = reproduce(
+                name, data=getattr(arguments, SOURCES[name]), store=arguments.store, resume=True
+            )
         print(report, flush=True)
         write_csv(report.table, RESULTS / f"{name}.csv")
         (RESULTS / f"{name}.txt").write_text("\n".join([*report.notes, ""]), "utf-8")

@@ -41,7 +41,7 @@ def check_export(learn, example):
 
 def check_compare(make_learner, methods, **options):
     "Every run finishes on one budget, and a second call takes them all from the store."
-    options |= dict(epochs=1, seeds=1, controls=False, progress=False)
+    options |= dict(epochs=1, seeds=1, controls=False, progress=False, resume=True)
     runs, again = (compare(make_learner, methods, **options).to_frame() for _ in range(2))
     assert set(runs["status"]) == {"finished"} and runs["updates"].nunique() == 1
     assert runs.equals(again) and len(read_runs("curriculum_runs")) == len(methods) + 1

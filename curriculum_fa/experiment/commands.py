@@ -82,6 +82,7 @@ def run_compare(arguments: Namespace) -> None:
         seconds=arguments.seconds,
         metric=metric,
         store=arguments.out / "runs",
+        resume=True,
         n_jobs=arguments.jobs,
         **options,
     )
@@ -101,4 +102,4 @@ def run_reproduce(arguments: Namespace) -> None:
         print("\n".join(f"{name:20} {entry.about}" for name, entry in REPRODUCTIONS.items()))
     else:
         options = dict(data=arguments.path, out=arguments.out, seeds=arguments.seeds, n_jobs=arguments.jobs)
-        print(reproduce(arguments.name, arguments.preset, **options))
+        print(reproduce(arguments.name, arguments.preset, resume=True, **options))

@@ -90,7 +90,7 @@ class LMTrainer:
         with no_random(settings.seed, reproducible=False):
             if method == "as":
                 network = copy.deepcopy(self.general())
-                curriculum = AllToSpecific(own, True, own_valid, general_epochs=0)
+                curriculum = AllToSpecific(own, True, own_valid, patience=1, general_epochs=0)
             else:
                 network = RNNLM(self.vocabulary.counts, settings)
                 curriculum = (StartFromVocabulary if alone else DataSorting)(own, True, own_valid, patience=2)
