@@ -40,7 +40,6 @@ def _add_data(parser: argparse.ArgumentParser, max_size: int) -> None:
         help="a folder of class folders, a CSV table, or a name: digits, fashion_mnist, "
         "cifar10, cifar100, cifar10n, or a CIFAR-100 superclass such as small_mammals",
     )
-    add("--target", metavar="COLUMN", help="the column of a table that holds the classes")
     add("--path", type=Path, help="a local copy of named data, in place of a download")
     add(
         "--size",
@@ -57,8 +56,26 @@ def _add_data(parser: argparse.ArgumentParser, max_size: int) -> None:
     parser.set_defaults(max_size=max_size)
 
 
+def _add_table(parser: argparse.ArgumentParser, splits: bool) -> None:
+    add = parser.add_argument_group("tables").add_argument
+    add("--target", metavar="COLUMN", help="the column that holds the classes")
+    add("--no-header", action="store_true", help="the first row is data; columns are named 1, 2, 3...")
+    several: dict[str, Any] = dict(nargs="+", action="extend", default=[], metavar="COLUMN")
+    add("--drop", help="columns to leave out of the features", **several)
+    add("--keep", help="features that would be taken for identifiers or a split", **several)
+    add(
+        "--group",
+        metavar="COLUMN",
+        help="hold out together the rows that share its value (default: an identifier that repeats)",
+    )
+    parser.set_defaults(time=None)
+    if splits:
+        add("--time", metavar="COLUMN", help="hold out the latest rows, by its dates or numbers")
+
+
 def _add_study(parser: argparse.ArgumentParser, methods: list[str]) -> None:
     _add_data(parser, max_size=64)
+    _add_table(parser, splits=True)
     study = parser.add_argument_group("study")
     add, add_budget = study.add_argument, study.add_mutually_exclusive_group().add_argument
     add(
@@ -121,6 +138,7 @@ def make_parser() -> argparse.ArgumentParser:
 
     score = command("score", "rank training examples from easy to hard", "photos --out results")
     _add_data(score, max_size=128)
+    _add_table(score, splits=False)
     _add_out(score.add_argument, "scores.csv and scores.png")
 
     compare = command(

@@ -98,14 +98,14 @@ def test_copies_of_test_images_are_not_trained_on(photos, tmp_path, capsys):
     shutil.copytree(photos, tmp_path / "split" / "test_set", ignore=shutil.ignore_patterns("??.PNG"))
     options = "--methods vanilla --epochs 1 --seeds 1"
     assert run(tmp_path / "out", "compare", tmp_path / "split", *options.split()) == 0
-    assert "26 train, 4 valid, 20 test; 2 classes" in capsys.readouterr().out
+    assert "27 train, 3 valid, 20 test; 2 classes" in capsys.readouterr().out
 
 
 def test_a_table_keeps_its_own_split(table, tmp_path, capsys):
     rows = pd.read_csv(table, sep=";", decimal=",")
     rows.assign(split=np.repeat(["train", "val", "test"], [60, 15, 25])).to_csv(table, index=False)
     assert run(tmp_path / "out", "compare", table, "--target", "kind", "--epochs", 1, "--seeds", 1) == 0
-    assert "60 train, 15 valid, 25 test; 2 classes; inputs of 3;" in capsys.readouterr().out
+    assert "60 train, 15 valid, 25 test; 2 classes; inputs of 2;" in capsys.readouterr().out
 
 
 def test_near_copies_are_no_help_with_random_labels(tmp_path):

@@ -61,7 +61,10 @@ def run_compare(arguments: Namespace) -> None:
     scored = any(Method(name).needs_scores for name in arguments.methods)
     if arguments.teacher not in (None, "none") and not scored:
         raise ValueError("--teacher makes scores, and none of these methods uses them; auto-scored does")
-    examples = read_arguments(arguments).without_copies().with_validation()
+    examples = read_arguments(arguments)
+    if arguments.time and "valid" in examples.parts and "folds" not in arguments:
+        raise ValueError("--time does not apply to a table that has its own validation part")
+    examples = examples.without_copies().with_validation()
     sizes = {part: int((examples.parts == part).sum()) for part in ("train", "valid", "test")}
     # About 30 updates to an epoch, where the data allows it.
     dls = examples.loaders(arguments.bs or int(np.clip(sizes["train"] // 30, 16, 128)), arguments.augment)

@@ -7,41 +7,43 @@ __all__ = ['read_examples', 'read_arguments']
 
 # %% ../../nbs/api/experiment/inputs.ipynb #5d112044
 from argparse import Namespace
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 
 from .folders import read_folder
 from .labelled import Examples
-from .tables import read_rows
+from .tables import TableOptions, read_rows
 
 # %% ../../nbs/api/experiment/inputs.ipynb #9b552b8a
 def read_examples(
     source: str,  # A folder, a table, or the name of a published set
-    target: str | None = None,
+    table: TableOptions | None = None,
     size: int | None = None,
     max_size: int = 64,
     local_copy: Path | None = None,  # Of a published set
 ) -> Examples:
     path = Path(source).expanduser()
 
-    def refuse_options(kind: str, but: str | None) -> None:
-        for option, value in {"--target": target, "--size": size, "--path": local_copy}.items():
-            if value is not None and option != but:
+    table = table or TableOptions()
+    for_tables = {f"--{name.replace('_', '-')}": value for name, value in vars(table).items()}
+
+    def refuse_options(kind: str, *but: str) -> None:
+        for option, value in (for_tables | {"--size": size, "--path": local_copy}).items():
+            if value and option not in but:
                 raise ValueError(f"{option} does not apply to {source}, which is {kind}")
 
     if path.is_file():
-        if target is None:
-            raise ValueError(f"{path} is a file. For a table, name the column of classes with --target")
-        refuse_options("a table", but="--target")
-        return read_rows(path, target)
+        refuse_options("a file", *for_tables)
+        return read_rows(path, table)
     is_name = not path.suffix and path.name == source
     if path.is_dir() and not (local_copy and is_name):
-        refuse_options("a folder", but="--size")
+        refuse_options("a folder", "--size")
         return read_folder(path, size, max_size)
     if not is_name:
         raise FileNotFoundError(f"{source} does not exist")
-    refuse_options("not a file or a folder", but=None if source.lower() == "digits" else "--path")
+    refuse_options("not a file or a folder", "" if source.lower() == "digits" else "--path")
     from curriculum_fa.datasets import load_data  # It imports torch, which a table does not need
 
     data = load_data(source, local_copy)
@@ -66,9 +68,8 @@ def read_arguments(arguments: Namespace) -> Examples:
         from curriculum_fa.teachers import check_teacher
 
         check_teacher(arguments.teacher)
-    examples = read_examples(
-        arguments.data, arguments.target, arguments.size, arguments.max_size, arguments.path
-    )
+    table = TableOptions(**{field.name: getattr(arguments, field.name) for field in fields(TableOptions)})
+    examples = read_examples(arguments.data, table, arguments.size, arguments.max_size, arguments.path)
     if examples.x.ndim == 2 and arguments.teacher not in (None, "none"):
         raise ValueError("A teacher scores images, and this is a table")
     arguments.out.mkdir(parents=True, exist_ok=True)  # Fail now, not after the work.

@@ -8,11 +8,14 @@ __all__ = ['MAX_INPUT_BYTES', 'part_named', 'check_size', 'Examples']
 # %% ../../nbs/api/experiment/labelled.ipynb #90cd71b5
 import re
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+
+from .encoding import encode, standardised
 
 if TYPE_CHECKING:
     from curriculum_fa.arrays import ArrayLoaders
@@ -42,13 +45,15 @@ def check_size(size: int, remedy: str) -> None:
 class Examples:
     "Labelled examples in memory."
 
-    x: np.ndarray  # Images as N×H×W×C bytes, or rows of numbers
+    x: Any  # Images as an array of N×H×W×C bytes, or a table's features as a DataFrame
     labels: np.ndarray  # The name of each example's class
     items: np.ndarray  # Where each came from: a file, or a row
     parts: np.ndarray  # "train", "valid" or "test"
-    contents: np.ndarray | None = None  # Equal for examples whose inputs are copies
+    contents: np.ndarray | None = None  # Equal for examples that are copies
     detailed: bool = False  # Whether inputs that are very close must be near-copies
     groups: np.ndarray | None = None  # Equal for examples that a split must keep together
+    alike: np.ndarray | None = None  # Equal for examples whose inputs are the same, and not by chance
+    times: np.ndarray | None = None  # If given, a split holds out the latest examples
 
     def __post_init__(self) -> None:
         if len(self.classes) < 2:
@@ -60,10 +65,14 @@ class Examples:
     def classes(self) -> list[str]:
         return np.unique(self.labels[self.parts == "train"]).tolist()
 
+    @cached_property
+    def _inputs(self) -> np.ndarray:
+        return encode(self.x, self.parts == "train") if self.x.ndim == 2 else self.x
+
     def part(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         "Inputs and class numbers."
         chosen = self.parts == name
-        return self.x[chosen], np.searchsorted(self.classes, self.labels[chosen])
+        return self._inputs[chosen], np.searchsorted(self.classes, self.labels[chosen])
 
     def _without(self, unwanted: np.ndarray, what: str) -> "Examples":
         if not unwanted.any():
@@ -71,8 +80,8 @@ class Examples:
         warnings.warn(
             f"Left out {unwanted.sum()} {what}, starting with item {self.items[unwanted][0]}", stacklevel=3
         )
-        arrays: dict = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        return replace(self, **{name: values[~unwanted] for name, values in arrays.items()})
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{name: each[~unwanted] for name, each in values.items() if np.ndim(each)})
 
     @property
     def _stage(self) -> np.ndarray:
@@ -87,40 +96,54 @@ class Examples:
         frame = pd.DataFrame({"contents": self.contents, "label": self.labels})
         repeated = frame.iloc[np.argsort(-self._stage, kind="stable")].duplicated().sort_index().to_numpy()
         once = self._without(repeated, "copies of other examples")
-        alike: Any = near_copies(once.x) if self.detailed else once.contents
+        alike: Any = once.contents if once.alike is None else once.alike
+        if self.detailed:
+            every = np.full(len(once.x), True)
+            alike = near_copies(
+                standardised(once.x.select_dtypes("number"), every) if once.x.ndim == 2 else once.x
+            )
         leaks = once._stage < pd.Series(once._stage).groupby(alike).transform("max").to_numpy()
         grouped = replace(once, groups=alike if once.groups is None else joined(alike, once.groups))
         return grouped._without(leaks, "near-copies of held-out examples")
 
-    def _turns(self) -> np.ndarray:
-        "For each training example, its group's place in a fixed shuffle of its class."
-        train = np.flatnonzero(self.parts == "train")
-        order = np.random.default_rng(0).permutation(len(train))
-        groups = pd.Series((train if self.groups is None else self.groups[train])[order], order)
-        leaders = groups.drop_duplicates()
-        turns = leaders.groupby(self.labels[train[leaders.index]]).cumcount().set_axis(leaders.to_numpy())
-        return groups.map(turns).sort_index().to_numpy()
+    def _folds(self, count: int, one_in: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        "The first `count` folds of the training part. A single one holds out one example in `one_in`."
+        from curriculum_fa.experiment.splitting import stratified_folds, time_folds  # Slow to import
+
+        train = self.parts == "train"
+        groups = np.arange(train.sum()) if self.groups is None else self.groups[train]
+        if self.times is None:
+            folds = stratified_folds(self.labels[train], groups, count if count > 1 else one_in)
+        else:
+            folds = time_folds(self.times[train], groups, count if count > 1 else one_in - 1)
+        if len(folds) < count:
+            units = (
+                "distinct examples or groups" if self.times is None else "times, or groups that end early,"
+            )
+            raise ValueError(
+                f"There are too few {units} " + (f"for {count} folds" if count > 1 else "to hold any out")
+            )
+        return folds[:count]
 
     def with_validation(self) -> "Examples":
-        "If there is no validation part, hold out a fifth of each class, or a tenth beside a test part."
+        "If there is no validation part, hold out a fifth of the examples, or a tenth beside a test part."
         if "valid" in self.parts:
             return self
-        # Counting from each class's third example leaves the smallest classes to training.
-        held = self._turns() % (10 if "test" in self.parts else 5) == 2
-        if not held.any():
-            raise ValueError(
-                "There are too few distinct examples of each class to hold any out for validation"
-            )
-        parts = self.parts.copy()
-        parts[self.parts == "train"] = np.where(held, "valid", "train")
-        return replace(self, parts=parts)
+        train = np.flatnonzero(self.parts == "train")
+        kept, held = (train[places] for places in self._folds(1, 10 if "test" in self.parts else 5)[0])
+        parts, unused = self.parts.astype("U5"), self.parts == "train"
+        unused[kept] = unused[held] = False
+        if self.times is None:  # A class that is too small to be on both sides is left to training.
+            groups = held if self.groups is None else self.groups[held]
+            held = held[~np.isin(groups, groups[~np.isin(self.labels[held], self.labels[kept])])]
+        if not len(held):
+            raise ValueError("There are too few distinct examples or groups of each class to hold any out")
+        parts[held] = "valid"
+        return replace(self, parts=parts)._without(unused, "examples that share a group with later ones")
 
     def folds(self, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
         "Kept and held-out places in the training part, for `tune`. One fold holds out a fifth."
-        turns = (self._turns() - 2) % (count if count > 1 else 5)
-        if len(set(turns) & set(range(count))) < count:
-            raise ValueError(f"There are too few distinct examples of each class for {count} folds")
-        return [(np.flatnonzero(turns != fold), np.flatnonzero(turns == fold)) for fold in range(count)]
+        return self._folds(count, 5)
 
     def loaders(self, bs: int, augment: bool = False) -> "ArrayLoaders":
         "Training and validation loaders, and a third for the test part if there is one."

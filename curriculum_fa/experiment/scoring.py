@@ -18,10 +18,7 @@ from ..scores import Scores
 # %% ../../nbs/api/experiment/scoring.ipynb #727bb9c0
 def score_arrays(x: np.ndarray, y: np.ndarray, teacher: str | None) -> Scores:
     "Score rows of numbers, or N×H×W×C images. `teacher` is as `--teacher` gives it."
-    if x.ndim == 2:
-        # Columns of a table have unrelated units; pixels share one.
-        return feature_scores(x / x.std(0).clip(1e-12), y)
-    if teacher == "none" or (teacher is None and x.shape[2] < 16):
+    if x.ndim == 2 or teacher == "none" or (teacher is None and x.shape[2] < 16):
         return feature_scores(x, y)
     from curriculum_fa.arrays import array_loaders
     from curriculum_fa.scorers import transfer_scores
