@@ -54,7 +54,7 @@ def test_row_names_as_r_writes_them_do_not_tell_the_class(run, scores, rng):
 def test_trips_differ_by_their_times_and_some_have_no_class(run, scores, rng):
     pickup = pd.Timestamp("2019-03-01") + pd.to_timedelta(rng.choice(30 * 86400, 300, replace=False), "s")
     table = pd.DataFrame(
-        {"pickup": pickup, "dropoff": pickup + pd.Timedelta("9min"), "fare": rng.integers(5, 60, 300)}
+        {"pickup": pickup, "dropoff": pickup + pd.Timedelta("9min"), "fare": rng.random(300)}
     )
     table["rate"] = np.where(np.arange(300) < 10, "", np.where(pickup.hour < 12, "early", "late"))
     assert "Left out 10 rows with no class" in run(table, "score --target rate")
