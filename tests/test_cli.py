@@ -48,9 +48,10 @@ def test_help_loads_no_numerical_library():
     assert "torch" not in shown.stderr and "numpy" not in shown.stderr
 
 
-def test_scoring_a_table_loads_no_torch(table, tmp_path):
-    code = "import sys; from curriculum_fa.cli import main; sys.exit(main() or 'torch' in sys.modules)"
-    words = ["score", table, "--target", "kind", "--out", tmp_path / "out"]
+@pytest.mark.parametrize(("options", "unused"), [([], "torch"), (["--drop", "town"], "skrub")])
+def test_scoring_a_table_loads_no_more_than_it_needs(table, tmp_path, options, unused):
+    code = f"import sys; from curriculum_fa.cli import main; sys.exit(main() or {unused!r} in sys.modules)"
+    words = ["score", table, "--target", "kind", "--out", tmp_path / "out", *options]
     subprocess.run([sys.executable, "-c", code, *words], check=True)
 
 
@@ -119,6 +120,8 @@ def test_near_copies_are_no_help_with_random_labels(tmp_path):
     options = "--methods vanilla --model mlp --size 8 --seeds 1 --no-controls"
     assert run(tmp_path / "out", "compare", tmp_path / "photos", *options.split()) == 0
     assert pd.read_csv(tmp_path / "out/results.csv")["mean"].item() < 0.75
+    assert run(tmp_path / "out", "score", tmp_path / "photos", "--size", 8) == 0
+    assert pd.read_csv(tmp_path / "out/scores.csv")["confidence"].mean() < 0.6
 
 
 def test_options_that_would_do_nothing_are_refused(photos, table, tmp_path, capsys):

@@ -96,3 +96,19 @@ def test_time_holds_out_the_latest_rows(run, tmp_path, rng):
     assert pd.read_csv(tmp_path / "out/results.csv")["mean"].item() < 0.1
     table["split"] = np.where(day < 200, "train", "valid")
     assert "--time does not apply" in run(table, "compare --target kind --time day", status=1)
+
+
+def test_a_group_is_no_help_with_random_labels(run, scores, tmp_path, rng, monkeypatch):
+    "Each animal is measured five times. Learnt by heart, its class would be right every time."
+    animal = np.arange(400) // 5
+    table = pd.DataFrame(rng.normal(size=(80, 6))[animal] + rng.normal(0, 0.05, (400, 6))).add_prefix("x")
+    table = table.assign(animal=[f"R{number}" for number in animal], kind=rng.integers(0, 2, 80)[animal])
+    assert "one column alone: animal." in run(table, "score --target kind")
+    assert scores()["confidence"].mean() > 0.9
+    run(table, "score --target kind --group animal")
+    assert scores()["confidence"].mean() < 0.6
+
+    monkeypatch.setattr("curriculum_fa.experiment.commands._scored", made := {})
+    run(table, "tune --target kind --group animal --folds 1 --epochs 1 --seeds 1 --no-controls")
+    assert sorted(map(len, made.values())) == [255, 320]
+    assert all(each.confidence.mean() < 0.65 for each in made.values())

@@ -146,7 +146,7 @@ def as_labels(column: pd.Series) -> pd.Series:
     lone = labels[~labels.duplicated(keep=False)]
     if len(labels) > 20 and len(lone) and lone.index.isin(labels.index[[0, -1]]).all():
         raise ValueError(
-            f"Only row {lone.index[0]} has the class {lone.iloc[0]!r}. If it holds units or totals, "
+            f"Only row {lone.index[0]} has the class {lone.iloc[0]!r}. If it holds names, units or totals, "
             "remove it; if it is an example, move it away from the table's ends"
         )
     return labels

@@ -32,12 +32,23 @@ from ..scores import Scores
 _scored: dict[str, Scores] = {}
 
 
-def _score_once(learn: Learner, teacher: str | None) -> Scores:
+def _training_set(dls: ArrayLoaders) -> tuple[np.ndarray, np.ndarray]:
+    return dls.train_ds.x.movedim(1, -1).cpu().numpy(), dls.train_ds.y.cpu().numpy()
+
+
+def _groups_by_inputs(dls: ArrayLoaders, groups: np.ndarray, folds: list) -> dict[str, np.ndarray]:
+    "The groups of the training set and of each fold's. A scorer sees only a Learner, so inputs are the key."
+    x, subsets = _training_set(dls)[0], [slice(None), *(kept for kept, _ in folds)]
+    return {digest(x[rows].ravel()): groups[rows] for rows in subsets}
+
+
+def _score_once(learn: Learner, teacher: str | None, groups: dict[str, np.ndarray]) -> Scores:
     "Every seed has the same training set, and a teacher is slow."
-    x, y = learn.dls.train_ds.x.movedim(1, -1).cpu().numpy(), learn.dls.train_ds.y.cpu().numpy()
-    key = digest([teacher, x, y])
+    x, y = _training_set(learn.dls)
+    inputs = digest(x.ravel())
+    key = digest([teacher, inputs, y, groups[inputs]])
     if key not in _scored:
-        _scored[key] = score_arrays(x, y, teacher)
+        _scored[key] = score_arrays(x, y, teacher, groups[inputs])
     return _scored[key]
 
 # %% ../../nbs/api/experiment/commands.ipynb #5a3a9f8f
@@ -74,13 +85,15 @@ def run_compare(arguments: Namespace) -> None:
     shape = "×".join(map(str, dls.train_ds.shape))
     print(f"{described}; {dls.c} classes; inputs of {shape}; {model}; batches of {dls.train.bs}", flush=True)
     options: dict[str, Any] = {} if arguments.controls else {"controls": False, "shorter": ()}
-    study: Any = partial(tune, cv=examples.folds(arguments.folds)) if "folds" in arguments else compare
+    folds = examples.folds(arguments.folds) if "folds" in arguments else []
+    groups = _groups_by_inputs(dls, examples.train_groups, folds) if scored else {}
+    study: Any = partial(tune, cv=folds) if folds else compare
     result = study(
         partial(_learner, dls, model, arguments.lr, metric),
         list(dict.fromkeys(arguments.methods)),
         arguments.epochs,
         arguments.seeds,
-        scores=partial(_score_once, teacher=arguments.teacher),
+        scores=partial(_score_once, teacher=arguments.teacher, groups=groups),
         budget="seconds" if arguments.seconds else "updates",
         seconds=arguments.seconds,
         metric=metric,

@@ -35,12 +35,12 @@ def _vectorized(table: pd.DataFrame, train: np.ndarray) -> tuple[pd.DataFrame, p
     from skrub import DatetimeEncoder, StringEncoder, TableVectorizer
 
     vectorizer = TableVectorizer(
-        cardinality_threshold=MAX_CATEGORIES,
-        high_cardinality=StringEncoder(random_state=0),
+        cardinality_threshold=int(np.clip(train.sum() // 2, 4, MAX_CATEGORIES)),
+        high_cardinality=StringEncoder(int(np.clip(train.sum() // 2, 1, 30)), random_state=0),
         datetime=DatetimeEncoder(add_weekday=True),
     )
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Found unknown categories")
+        warnings.filterwarnings("ignore", "Found unknown categories|The matrix shape is")
         encoded = vectorizer.fit_transform(table[train])
         if not train.all():
             encoded = pd.concat([encoded, vectorizer.transform(table[~train])]).loc[table.index]

@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .encoding import encode, standardised
+from ..groups import join_groups
 
 if TYPE_CHECKING:
     from curriculum_fa.arrays import ArrayLoaders
@@ -74,6 +75,12 @@ class Examples:
         chosen = self.parts == name
         return self._inputs[chosen], np.searchsorted(self.classes, self.labels[chosen])
 
+    @property
+    def train_groups(self) -> np.ndarray:
+        "The group of each training example. By default, each is its own."
+        train = self.parts == "train"
+        return np.flatnonzero(train) if self.groups is None else self.groups[train]
+
     def _without(self, unwanted: np.ndarray, what: str) -> "Examples":
         if not unwanted.any():
             return self
@@ -89,7 +96,7 @@ class Examples:
 
     def without_copies(self) -> "Examples":
         "One of each set of copies in a class. Near-copies stay, in a group, unless one is held out."
-        from curriculum_fa.experiment.copies import joined, near_copies  # Slow to import
+        from curriculum_fa.experiment.copies import near_copies  # Slow to import
 
         if self.contents is None:
             return self
@@ -103,17 +110,21 @@ class Examples:
                 standardised(once.x.select_dtypes("number"), every) if once.x.ndim == 2 else once.x
             )
         leaks = once._stage < pd.Series(once._stage).groupby(alike).transform("max").to_numpy()
-        grouped = replace(once, groups=alike if once.groups is None else joined(alike, once.groups))
+        groups = pd.factorize(alike)[0]
+        if once.groups is not None:
+            groups = join_groups(groups, pd.factorize(once.groups)[0])
+        grouped = replace(once, groups=groups)
         return grouped._without(leaks, "near-copies of held-out examples")
 
     def _folds(self, count: int, one_in: int) -> list[tuple[np.ndarray, np.ndarray]]:
         "The first `count` folds of the training part. A single one holds out one example in `one_in`."
         from curriculum_fa.experiment.splitting import stratified_folds, time_folds  # Slow to import
 
-        train = self.parts == "train"
-        groups = np.arange(train.sum()) if self.groups is None else self.groups[train]
+        train, groups = self.parts == "train", self.train_groups
         if self.times is None:
             folds = stratified_folds(self.labels[train], groups, count if count > 1 else one_in)
+            if count == 1:  # A few large groups make uneven folds.
+                folds.sort(key=lambda fold: abs(len(fold[1]) - len(groups) / one_in))
         else:
             folds = time_folds(self.times[train], groups, count if count > 1 else one_in - 1)
         if len(folds) < count:

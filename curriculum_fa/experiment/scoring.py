@@ -16,15 +16,17 @@ from ..features import feature_scores
 from ..scores import Scores
 
 # %% ../../nbs/api/experiment/scoring.ipynb #727bb9c0
-def score_arrays(x: np.ndarray, y: np.ndarray, teacher: str | None) -> Scores:
+def score_arrays(x: np.ndarray, y: np.ndarray, teacher: str | None, groups: np.ndarray) -> Scores:
     "Score rows of numbers, or N×H×W×C images. `teacher` is as `--teacher` gives it."
+    # With no group to hold out, leaving one example out is quicker than folds, and learns from more.
+    shared = groups if len(np.unique(groups)) < len(groups) else None
     if x.ndim == 2 or teacher == "none" or (teacher is None and x.shape[2] < 16):
-        return feature_scores(x, y)
+        return feature_scores(x, y, groups=shared)
     from curriculum_fa.arrays import array_loaders
     from curriculum_fa.scorers import transfer_scores
 
     try:
-        return transfer_scores(array_loaders(x, y, x[:1], y[:1]), teacher)
+        return transfer_scores(array_loaders(x, y, x[:1], y[:1]), teacher, groups=shared)
     except OSError as error:
         raise OSError(f"Could not load the teacher; --teacher none needs no download. {error}") from error
 
@@ -32,7 +34,12 @@ def score_arrays(x: np.ndarray, y: np.ndarray, teacher: str | None) -> Scores:
 def run_score(arguments: Namespace) -> None:
     examples = read_arguments(arguments)
     x, y = examples.part("train")
-    made = score_arrays(x, y, arguments.teacher)
+    groups = examples.train_groups
+    if x.ndim == 4 and examples.detailed:
+        from curriculum_fa.experiment.copies import near_copies  # Slow to import
+
+        groups = near_copies(x)
+    made = score_arrays(x, y, arguments.teacher, groups)
     items = examples.items[examples.parts == "train"]
     scores = Scores(made.difficulty, made.confidence, y, items, examples.classes)
     scores.save(arguments.out / "scores.csv")
