@@ -28,6 +28,7 @@ def main():
     else:
         report = reproduce("lm-domains", corpus=name, **options)
         write_csv(report.overall.round(4), RESULTS / f"lm_{name}_overall.csv")
+        write_csv(report.pairs.round(4), RESULTS / f"lm_{name}_pairs.csv")
     write_csv(report.table.round(4), RESULTS / f"lm_{name}.csv")
     print(report)
 

@@ -2,12 +2,19 @@
 
 import tarfile
 
+import jiwer
 import nltk
 import numpy as np
 import pandas as pd
 import pytest
 
-from curriculum_fa import KComponentModel, LMSettings, load_corpus
+from curriculum_fa import (
+    KComponentModel,
+    LMSettings,
+    compare_language_models,
+    load_corpus,
+    train_language_model,
+)
 from curriculum_fa.cli import main
 from curriculum_fa.experiment.reproduce import reproduce
 
@@ -51,6 +58,32 @@ def test_compare(folder, tmp_path):
     assert lm("compare", folder, "--methods", "base", "as", "--out", tmp_path / "out", *SMALL) == 0
     results = pd.read_csv(tmp_path / "out/results.csv").pivot(index="domain", columns="method")["perplexity"]
     assert results.index.tolist() == ["bible", "carroll"] and (results["as"] < results["base"]).all()
+    verdict = pd.read_csv(tmp_path / "out/verdicts.csv").set_index("method").loc["as"]
+    assert verdict["pairs"] == 2 * 3 and verdict["verdict"] == "better"
+
+
+def test_random_domains_are_no_gain(corpus):
+    """`as` trains for longer, so it beats the general model even where the domains mean nothing."""
+    dealt = corpus.sample(frac=1, random_state=0).assign(domain=np.arange(len(corpus)) % 5, document="")
+    verdict = compare_language_models(dealt, ["as"], LMSettings(hidden=16, epochs=2, lr=0.003)).verdicts.iloc[
+        0
+    ]
+    assert verdict["base_change"] < 0 and verdict["base_p"] < 0.05
+    assert verdict["verdict"] == "no clear difference from shuffled domains"
+
+
+def test_topics_are_judged_without_looking_ahead(corpus):
+    settings = LMSettings(hidden=8, epochs=1)
+    report = compare_language_models(corpus, ["as"], settings, topics=2, seeds=1)
+    mixture = report.overall.set_index(["rule", "history"])["perplexity"]["mixture", "document"]
+    assert report.pairs["perplexity"].tolist() == pytest.approx([mixture])
+
+
+def test_unknown_words_are_not_cheap():
+    models = [train_language_model("sample", "kn5", LMSettings(vocabulary=size)) for size in (10_000, 50)]
+    lines = ["And the king said unto the people", "And the knig siad unto the poeple"]
+    (right, typos), (fewer_words, _) = (model.score(lines)["perplexity"] for model in models)
+    assert typos > 3 * right and fewer_words > right
 
 
 @pytest.mark.parametrize(("text", "problem"), [("", "no text"), ("Too short.\nTo use.", "too little text")])
@@ -64,10 +97,11 @@ def test_a_poor_domain_is_named(folder, tmp_path, capsys, text, problem):
 def test_train_score_and_rescore(folder, tmp_path, capsys):
     model, lines, out = tmp_path / "model.npz", tmp_path / "lines.txt", tmp_path / "out"
     assert lm("train", folder, "--out", model, "--maxent", 100_000, *SMALL) == 0
-    lines.write_text("And the Lord said unto\n\nSaid Alice, very\n")
+    lines.write_text("And the Lord said unto\n\nSaid Alice, very\n...\n")
     assert lm("score", model, lines, "--suggest", 3, "--out", out / "scores.csv") == 0
     scores = pd.read_csv(out / "scores.csv")
-    assert scores["domain"].tolist() == ["bible", "carroll"]
+    assert scores["domain"].fillna("").tolist() == ["bible", "", "carroll", ""]
+    assert scores["sentence"][3] == "..." and scores["tokens"].sum() == 6 + 4
     assert (
         scores["next"][0].split()
         == KComponentModel.load(model).suggest(scores["sentence"][0], 3).index.tolist()
@@ -81,6 +115,32 @@ def test_train_score_and_rescore(folder, tmp_path, capsys):
     (tmp_path / "ground_truth/test/text").write_text(f"test-0 {RIGHT}\ntest-2 {RIGHT}\n")
     assert lm("rescore", model, "--dev", dev, "--test", test) == 1
     assert "no reference for test-1" in capsys.readouterr().err
+
+
+def test_rescoring_costs_with_an_n_gram_model(folder, tmp_path, capsys):
+    model, out = tmp_path / "kn5.npz", tmp_path / "out"
+    assert lm("train", folder / "bible.txt", "--method", "kn5", "--out", model) == 0
+    assert KComponentModel.load(model).suggest("and the lord said", 1).index[0] == "unto"
+    for name in ("dev", "test"):
+        rows = [(f"{name}1", WRONG, 1, RIGHT), (f"{name}1", RIGHT, 1.2, "")]
+        rows += [(f"{name}2", "LET THERE BE LIGHT!", 1, "Let there be night"), (f"{name}2", WRONG, 9, "")]
+        table = pd.DataFrame(rows, columns=["utterance", "hypothesis", "score", "reference"])
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    arguments = [
+        "rescore",
+        model,
+        "--dev",
+        tmp_path / "dev.csv",
+        "--test",
+        tmp_path / "test.csv",
+        "--out",
+        out,
+    ]
+    assert lm(*arguments) == 1 and "--better lower" in capsys.readouterr().err
+    assert lm(*arguments, "--better", "lower") == 0
+    assert pd.read_csv(out / "results.csv").loc[1, ["first_best", "rescored"]].tolist() == [40, 10]
+    chosen = pd.read_csv(out / "hypotheses.csv")
+    assert jiwer.wer(chosen["reference"].tolist(), chosen["hypothesis"].tolist()) == 0.1
 
 
 def test_inputs_are_never_written_over(corpus, folder, tmp_path, capsys):

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from curriculum_fa import LMSettings, LMTrainer, load_corpus, split_corpus
+from curriculum_fa.text.model import word_scores
 
 from .table import row, speed_up, timed
 
@@ -57,7 +58,9 @@ def run_ours(split, settings):
 
 
 def perplexity(trainer, model):
-    return np.exp(-model.word_scores(model.vocabulary.encode(trainer.parts["test"]["sentence"])).mean())
+    """With `<unk>` as a word, as the peers count it."""
+    text = model.vocabulary.encode(trainer.parts["test"]["sentence"])
+    return np.exp(-word_scores(model.networks[0], text).mean())
 
 
 def words(split):

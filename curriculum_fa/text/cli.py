@@ -14,7 +14,8 @@ from .names import BASELINE, DEFAULT_METHODS, METHODS
 # %% ../../nbs/api/text/cli.ipynb #7cf21f75
 _ABOUT = (
     "base: the general model; int: interpolated with the domain's; sv: start from vocabulary; "
-    "ds: data sorting, which trains on everything for each domain; as: all-to-specific"
+    "ds: data sorting, which trains on everything for each domain; as: all-to-specific; "
+    "kn5: a Kneser-Ney 5-gram"
 )
 
 
@@ -57,7 +58,7 @@ def add_lm(parser: ArgumentParser) -> None:
 
     train = command("train", "train a model with a component for each domain")
     _add_training(train)
-    train.add_argument("--method", choices=METHODS, default="as", help=f"{_ABOUT} (default: as)")
+    train.add_argument("--method", choices=[*METHODS, BASELINE], default="as", help=f"{_ABOUT} (default: as)")
     train.add_argument("--out", type=Path, default="model.npz", metavar="FILE", help="(default: model.npz)")
 
     add = command("score", "score sentences, or suggest their next words").add_argument
@@ -90,6 +91,7 @@ def add_lm(parser: ArgumentParser) -> None:
             metavar="FILE",
             help="an utterance's name and words on each line",
         )
+    add("--better", choices=["higher", "lower"], help="which scores are; needed if they look like costs")
     add("--out", type=Path, metavar="DIR", help="for results.csv and the chosen hypotheses.csv")
 
     compare = command("compare", "find out whether domain curricula help on your text")
@@ -100,7 +102,13 @@ def add_lm(parser: ArgumentParser) -> None:
         choices=[*METHODS, BASELINE],
         default=DEFAULT_METHODS,
         metavar="METHOD",
-        help=f"{_ABOUT}; kn5: a Kneser-Ney 5-gram (default: {' '.join(DEFAULT_METHODS)})",
+        help=f"{_ABOUT} (default: {' '.join(DEFAULT_METHODS)})",
+    )
+    compare.add_argument(
+        "--seeds",
+        type=int,
+        metavar="N",
+        help="how many splits the verdicts rest on (default: 1 for five domains or more, else 2 or 3)",
     )
     compare.add_argument(
         "--out",

@@ -10,12 +10,13 @@ from argparse import Namespace
 from dataclasses import fields
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 
 from ..files import read_lines, write_csv
 from .compare import compare_language_models
 from .corpus import normalise
-from .model import KComponentModel
+from .model import KComponentModel, measure
+from .names import GENERAL
 from .nbest import read_nbest
 from .network import LMSettings
 from .rescoring import rescore
@@ -32,45 +33,51 @@ def _settings(arguments: Namespace) -> LMSettings:
     )
 
 
+def _summary(scores: pd.DataFrame) -> str:
+    line = "{perplexity:.1f}; in-vocabulary perplexity {in_vocabulary_perplexity:.1f}; OOV {oov_rate:.1%}"
+    return line.format(**measure(scores))
+
+
 def _train(arguments: Namespace) -> None:
-    if arguments.method == "base" and arguments.topics is not None:
-        raise ValueError("The method base has no components, so it has no use for --topics")
+    general = arguments.method in GENERAL
+    if general and arguments.topics is not None:
+        raise ValueError(f"The method {arguments.method} has no components, so it has no use for --topics")
     arguments.out.parent.mkdir(parents=True, exist_ok=True)
-    trainer = prepare(
-        arguments.corpus, _settings(arguments), arguments.topics, labelled=arguments.method != "base"
-    )
+    trainer = prepare(arguments.corpus, _settings(arguments), arguments.topics, labelled=not general)
     model = trainer.model(arguments.method)
     model.save(arguments.out)
-    scores = model.word_scores(model.vocabulary.encode(trainer.parts["test"]["sentence"]))
-    print(f"Wrote {model} to {arguments.out}\nTest perplexity, domain unknown: {np.exp(-scores.mean()):.1f}")
+    scores = model.score(trainer.parts["test"]["sentence"])
+    print(f"Wrote {model} to {arguments.out}\nTest perplexity, domain unknown: {_summary(scores)}")
 
 
 def _score(arguments: Namespace) -> None:
     if arguments.domain is not None and arguments.rule != "mixture":
         raise ValueError("--rule is for an unknown domain, so it cannot go with --domain")
-    model = KComponentModel.load(arguments.model)
-    if not (lines := [line for line in read_lines(arguments.text) if normalise(line)]):
+    model, lines = KComponentModel.load(arguments.model), read_lines(arguments.text)
+    if not (worded := {number: line for number, line in enumerate(lines) if normalise(line)}):
         raise ValueError(f"{arguments.text} has no text")
-    scores = model.score(lines, arguments.domain, arguments.rule)
+    scores = model.score(list(worded.values()), arguments.domain, arguments.rule).set_axis(list(worded))
+    table = scores.drop(columns="in_vocabulary_log_probability")
     if arguments.suggest is not None:
-        scores["next"] = [
-            " ".join(model.suggest(line, arguments.suggest, arguments.domain).index) for line in lines
+        table["next"] = [
+            " ".join(model.suggest(line, arguments.suggest, arguments.domain).index)
+            for line in worded.values()
         ]
+    # A line without words keeps its row, with empty cells, so that the table lines up with the file.
+    table = (
+        table.astype({"tokens": object, "unknown": object}).reindex(range(len(lines))).assign(sentence=lines)
+    )
     if arguments.out:
-        write_csv(scores, arguments.out)
+        write_csv(table.convert_dtypes(), arguments.out)
     else:
-        print(scores.to_string(index=False, float_format="{:.1f}".format, max_colwidth=60))
-    total = scores.sum(numeric_only=True)
-    unknown = total["unknown"] / max(1, total["tokens"] - len(lines))
-    print(f"Perplexity {np.exp(-total['log_probability'] / total['tokens']):.1f}; OOV {unknown:.1%}")
+        print(table.to_string(index=False, na_rep="", float_format="{:.1f}".format, max_colwidth=60))
+    print(f"Perplexity {_summary(scores)}")
 
 
 def _rescore(arguments: Namespace) -> None:
-    model = KComponentModel.load(arguments.model)
-    dev, test = (
-        read_nbest(arguments.dev, arguments.dev_references),
-        read_nbest(arguments.test, arguments.test_references),
-    )
+    model, higher = KComponentModel.load(arguments.model), arguments.better and arguments.better == "higher"
+    dev = read_nbest(arguments.dev, arguments.dev_references, higher)
+    test = read_nbest(arguments.test, arguments.test_references, higher)
     print(result := rescore(model, dev, test))
     if arguments.out:
         write_csv(
@@ -80,11 +87,12 @@ def _rescore(arguments: Namespace) -> None:
 
 
 def _compare(arguments: Namespace) -> None:
+    store = arguments.out / "runs"
     report = compare_language_models(
-        arguments.corpus, arguments.methods, _settings(arguments), arguments.topics, arguments.out / "runs"
+        arguments.corpus, arguments.methods, _settings(arguments), arguments.topics, store, arguments.seeds
     )
     report.save(arguments.out)
-    print(f"{report}\nWrote results.csv, overall.csv and results.png to {arguments.out}")
+    print(f"{report}\nWrote results.csv, overall.csv, verdicts.csv and results.png to {arguments.out}")
 
 
 def _check_out(arguments: Namespace) -> None:
@@ -94,7 +102,8 @@ def _check_out(arguments: Namespace) -> None:
         raise ValueError(
             f"--out must name a {'folder' if folder else 'file'}, and {arguments.out} is not one"
         )
-    written = [out / name for name in ("results.csv", "overall.csv", "hypotheses.csv")] if folder else [out]
+    tables = ("results.csv", "overall.csv", "verdicts.csv", "hypotheses.csv")
+    written = [out / name for name in tables] if folder else [out]
     for name in ("corpus", "model", "text", "dev", "test", "dev_references", "test_references"):
         given = getattr(arguments, name, None)
         if given is None or not (path := Path(given).resolve()).exists():

@@ -6,40 +6,61 @@
 __all__ = ['TextReport', 'plot_perplexities', 'report_of', 'compare_language_models']
 
 # %% ../../nbs/api/text/compare.ipynb #09004f11
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator
 
-from ..checks import check_choice
+from ..checks import check_choice, check_whole
 from ..experiment.report import Report
 from ..files import write_csv
-from .model import RULES, KComponentModel, Reading
-from .names import BASELINE, DEFAULT_METHODS, METHODS
+from .model import RULES, KComponentModel, Reading, measure, sentence_sums
+from .names import BASELINE, DEFAULT_METHODS, GENERAL, METHODS
 from .network import LMSettings
-from .training import prepare
-from .vocabulary import UNKNOWN, Sentences
+from .training import LMTrainer, prepare
+from .verdicts import judge_domains, shuffled_domains
 
 # %% ../../nbs/api/text/compare.ipynb #ae1a93a5
 @dataclass(repr=False)
 class TextReport(Report):
-    "`table` has each domain's results with the domain known, and `overall` those on the whole test text."
+    """What `compare_language_models` found.
+
+    Attributes
+    ----------
+    table : DataFrame
+        Each domain's results, with the domain known.
+    overall : DataFrame
+        Those on the whole test text, by each rule for an unknown domain too.
+    pairs : DataFrame
+        Each method's perplexity beside the general model's and its control's, by seed and domain.
+    verdicts : DataFrame
+        What `judge_domains` makes of `pairs`.
+    """
 
     overall: pd.DataFrame = field(default_factory=pd.DataFrame)
+    pairs: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @property
+    def verdicts(self) -> pd.DataFrame:
+        return judge_domains(self.pairs)
 
     def _shown(self) -> list[Report]:
         wide = self.table.pivot_table("perplexity", "domain", "method", sort=False).rename_axis(columns=None)
-        return [
-            Report(
-                wide.reset_index(), self.figure, title=f"{self.title}\nTest perplexity, domain known".strip()
+        tables = {
+            f"{self.title}\nTest perplexity, domain known".strip(): wide.reset_index(),
+            "The whole test text": self.overall,
+            "Change in perplexity, %, from the general model and from the method on shuffled domains": (
+                self.verdicts.round(3)
             ),
-            Report(self.overall, self.figure, notes=self.notes, title="The whole test text"),
-        ]
+        }
+        shown = [Report(table, self.figure, title=title) for title, table in tables.items() if len(table)]
+        shown[-1].notes = self.notes
+        return shown
 
     def __repr__(self) -> str:
         return "\n\n".join(map(repr, self._shown()))
@@ -48,86 +69,78 @@ class TextReport(Report):
         return "".join(part._repr_html_() for part in self._shown())
 
     def save(self, folder: str | Path) -> None:
-        "Write `results.csv`, `overall.csv` and `results.png`."
+        "Write `results.csv`, `overall.csv`, `verdicts.csv` and `results.png`."
         super().save(folder)
         write_csv(self.overall, Path(folder, "overall.csv"))
+        write_csv(self.verdicts, Path(folder, "verdicts.csv"))
 
 
-def plot_perplexities(table: pd.DataFrame) -> Figure:
-    "A row of dots for each domain in a `TextReport`'s table."
-    wide = table.pivot_table("perplexity", "domain", "method", sort=False)
-    relative = "base" in wide
-    if relative:
-        wide = (100 * wide.div(wide["base"], axis=0) - 100).drop(columns="base")
-    figure = Figure((7, 1.3 + 0.25 * len(wide)), layout="constrained")
-    ax = figure.subplots()
-    if relative:
-        ax.axvline(0, color="grey", label="base")
-        # Gains are a few percent, and `sv` may lose a hundred.
-        ax.set_xscale("symlog", linthresh=10)
-        ax.xaxis.set_major_locator(FixedLocator([-50, -20, -10, -5, 0, 5, 10, 20, 50, 100, 200, 500]))
-        ax.xaxis.set_major_formatter("{x:g}")
-    for method, marker in zip(wide, "osD^v", strict=False):
-        ax.plot(wide[method].to_numpy(), range(len(wide)), marker, label=method, alpha=0.8)
-    ax.set_yticks(range(len(wide)), wide.index, parse_math=False)
-    ax.set(xlabel="Change in test perplexity from the general model, %" if relative else "Test perplexity")
-    ax.invert_yaxis()
-    ax.grid(axis="y", alpha=0.3)
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+def plot_perplexities(pairs: pd.DataFrame) -> Figure:
+    "A panel for each method in a `TextReport`'s pairs, with a row for each domain."
+    ratios = pairs[["perplexity", "shuffled_perplexity"]].div(pairs["base_perplexity"], axis=0)
+    changes = 100 * np.expm1(np.log(ratios).groupby([pairs["method"], pairs["domain"]], sort=False).mean())
+    methods, domains = pairs["method"].unique(), pairs["domain"].unique()
+    figure = Figure((3 + 1.7 * len(methods), 1.6 + 0.25 * len(domains)), layout="constrained")
+    axes = figure.subplots(1, len(methods), sharey=True, squeeze=False)[0]
+    for ax, method in zip(axes, methods, strict=True):
+        (own, control), rows = changes.loc[method].loc[domains].to_numpy().T, range(len(domains))
+        ax.axvline(0, color="grey")
+        ax.hlines(rows, own, control, color="lightgrey")
+        ax.plot(own, rows, "o", label="Real domains")
+        ax.plot(control, rows, "o", fillstyle="none", label="Shuffled domains")
+        ax.set_title(method)
+    axes[0].set_yticks(range(len(domains)), domains, parse_math=False)
+    axes[0].invert_yaxis()
+    figure.supxlabel("Change in test perplexity from the general model, %", fontsize="medium")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     return figure
 
 
-def report_of(table: pd.DataFrame, overall: pd.DataFrame) -> TextReport:
-    "These tables, with their figure and a count of each method's wins."
+def _plot_general(table: pd.DataFrame) -> Figure:
     wide = table.pivot_table("perplexity", "domain", "method", sort=False)
-    notes = [
-        f"{method} has a lower perplexity than {rival} "
-        f"in {(wide[method] < wide[rival]).sum()} of {len(wide)} domains."
-        for rival, method in product(["base", "int"], wide)
-        if rival in wide and method not in ("base", rival) and (rival == "base" or method in ("as", "ds"))
-    ]
+    figure = Figure((7, 1.3 + 0.25 * len(wide)), layout="constrained")
+    ax = figure.subplots()
+    ax.plot(wide.to_numpy(), range(len(wide)), "o")
+    ax.set_yticks(range(len(wide)), wide.index, parse_math=False)
+    ax.set(xlabel="Test perplexity")
+    ax.invert_yaxis()
+    ax.legend(wide.columns)
+    return figure
+
+
+def report_of(table: pd.DataFrame, overall: pd.DataFrame, pairs: pd.DataFrame) -> TextReport:
+    "These tables, with their figure."
+    figure = plot_perplexities(pairs) if len(pairs) else _plot_general(table)
+    report = TextReport(table, figure, overall=overall, pairs=pairs)
     if (overall["rule"] == "paper").any():
-        notes.append("The paper's rule sees the words that it predicts, so its figures are flattered.")
-    return TextReport(table, plot_perplexities(table), notes=notes, overall=overall)
+        report.notes.append("The paper's rule sees the words that it predicts, so its figures are flattered.")
+    return report
 
 # %% ../../nbs/api/text/compare.ipynb #472c94a2
-def _sums(text: Sentences, scores: np.ndarray, **others: np.ndarray) -> pd.DataFrame:
-    "What the measures are made from, with a row for each sentence."
-    return pd.DataFrame(
-        {
-            "tokens": text.lengths,
-            "sentences": 1,
-            "unknown": text.total(text.tokens == UNKNOWN),
-            "log": text.total(scores),
-            **others,
-        }
-    )
-
-
 def _measures(sums: pd.DataFrame) -> dict[str, float]:
-    total = sums.sum()
-    return {
-        "perplexity": np.exp(-total["log"] / total["tokens"]),
-        "accuracy": total.get("hits", np.nan) / total["tokens"],
-        "domain_accuracy": total.get("placed", np.nan) / total["sentences"],
-        "oov_rate": total["unknown"] / (total["tokens"] - total["sentences"]),
+    total = sums.sum(skipna=False)
+    return measure(sums) | {
+        "accuracy": total["hits"] / total["tokens"],
+        "domain_accuracy": total.get("placed", np.nan) / len(sums),
     }
 
 
-def _evaluate(
-    model: KComponentModel, test: pd.DataFrame, text: Sentences
-) -> dict[tuple[str, str], pd.DataFrame]:
+def _documents(test: pd.DataFrame) -> pd.Series | None:
+    return test["document"] if all(test["document"]) else None
+
+
+def _evaluate(model: KComponentModel, test: pd.DataFrame) -> dict[tuple[str, str], pd.DataFrame]:
     "The sums for each rule and history."
+    text = model.vocabulary.encode(test["sentence"])
     reading = Reading(model, text)
 
     def sums(weights: np.ndarray) -> pd.DataFrame:
-        return _sums(text, reading.log_probabilities(weights), hits=text.total(reading.hits(weights)))
+        hits = text.total(reading.hits(weights))
+        return sentence_sums(text, reading.log_probabilities(weights)).assign(hits=hits)
 
     found = {("known", ""): sums(reading.known(test["domain"].tolist()))}
     if len(model.domains) > 1:
-        histories = (
-            {"sentence": None, "document": test["document"]} if all(test["document"]) else {"sentence": None}
-        )
+        histories = {"sentence": None} | ({} if _documents(test) is None else {"document": test["document"]})
         for (history, documents), rule in product(histories.items(), RULES):
             weights = reading.inferred(rule, documents)
             found[rule, history] = sums(weights)
@@ -137,26 +150,10 @@ def _evaluate(
     return found
 
 
-def compare_language_models(
-    corpus: str | Path | pd.DataFrame,  # Anything that `load_corpus` takes
-    methods: Sequence[
-        str
-    ] = DEFAULT_METHODS,  # Also "ds", which trains on everything for each domain, and "kn5"
-    settings: LMSettings | None = None,
-    topics: int | None = None,  # Find this many domains, in place of the corpus's own
-    store: str | Path | None = None,  # A folder for finished networks, so that a repeated call resumes
-) -> TextReport:
-    "Train each method on one split of `corpus`, and measure it on the test text."
-    for method in methods or [""]:
-        check_choice("method", method, [*METHODS, BASELINE])
-    trainer = prepare(corpus, settings, topics, store)
-    test = trainer.parts["test"]
-    text, rows, overall = trainer.vocabulary.encode(test["sentence"]), [], []
-    for method in dict.fromkeys(methods):
-        if method == BASELINE:
-            found = {("known", ""): _sums(text, trainer.kneser_ney().word_scores(text))}
-        else:
-            found = _evaluate(trainer.model(method), test, text)
+def _tables(trainer: LMTrainer, methods: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    test, rows, overall = trainer.parts["test"], [], []
+    for method in methods:
+        found = _evaluate(trainer.model(method), test)
         for domain, sums in found["known", ""].groupby(test["domain"].to_numpy()):
             rows.append(
                 {"domain": domain, "method": method, **_measures(sums), "tokens": sums["tokens"].sum()}
@@ -164,9 +161,89 @@ def compare_language_models(
         for (rule, history), sums in found.items():
             sums = sums if rule == "paper" else sums.drop(columns="placed", errors="ignore")
             overall.append({"method": method, "rule": rule, "history": history, **_measures(sums)})
-    report = report_of(pd.DataFrame(rows), pd.DataFrame(overall))
+    return pd.DataFrame(rows), pd.DataFrame(overall)
+
+# %% ../../nbs/api/text/compare.ipynb #2bcd4a1e
+_PAIRS = ["seed", "domain", "method", "perplexity", "base_perplexity", "shuffled_perplexity"]
+
+
+def _component(model: KComponentModel, domain: str) -> KComponentModel:
+    "One domain's part of `model`, so that the other domains' networks need not run."
+    weights = model.mixing[model.domains.index(domain)]
+    used = np.flatnonzero(weights).tolist()
+    return KComponentModel(model.vocabulary, [model.networks[n] for n in used], [domain], weights[None, used])
+
+
+def _pairs(trainer: LMTrainer, methods: Sequence[str], known: bool) -> list[tuple]:
+    test, seed = trainer.parts["test"], trainer.settings.seed
+    texts = dict(list(test.groupby("domain"))) if known else {"all": test}
+
+    def perplexities(model: KComponentModel) -> list[float]:
+        found = []
+        for domain, rows in texts.items():
+            part = _component(model, domain) if known and len(model.domains) > 1 else model
+            found.append(measure(part.score(rows["sentence"], documents=_documents(rows)))["perplexity"])
+        return found
+
+    base, shuffled, rows = perplexities(trainer.model("base")), shuffled_domains(trainer.split, seed), []
+    for method in methods:
+        own, control = perplexities(trainer.model(method)), perplexities(trainer.model(method, shuffled))
+        rows += [
+            (seed, domain, method, *found) for domain, *found in zip(texts, own, base, control, strict=True)
+        ]
+    return rows
+
+
+def compare_language_models(
+    corpus: str | Path | pd.DataFrame,
+    methods: Sequence[str] = DEFAULT_METHODS,
+    settings: LMSettings | None = None,
+    topics: int | None = None,
+    store: str | Path | None = None,
+    seeds: int | None = None,
+) -> TextReport:
+    """Train each method on `corpus`, and say whether it gains from the domains.
+
+    Parameters
+    ----------
+    corpus : str, Path or DataFrame
+        Anything that `load_corpus` takes.
+    methods : sequence of str
+        Of "base", "int", "sv", "as", "ds" (which trains on everything for each domain) and "kn5". Each that
+        has components is trained on shuffled domains too, as a control.
+    settings : LMSettings, optional
+    topics : int, optional
+        Find this many domains, in place of the corpus's own.
+    store : str or Path, optional
+        A folder for finished networks, so that a repeated call resumes.
+    seeds : int, optional
+        How many splits the verdicts rest on, counted from `settings.seed`. The other tables are of the first.
+        By default 1 for five domains or more, 2 for three or four, and 3 for fewer or with `topics`.
+
+    Returns
+    -------
+    TextReport
+    """
+    for method in methods or [""]:
+        check_choice("method", method, [*METHODS, BASELINE])
+    if seeds is not None:
+        check_whole("seeds", seeds)
+    methods, known = list(dict.fromkeys(methods)), topics is None
+    trainer = prepare(corpus, settings, topics, store)
+    tables, first, pairs = _tables(trainer, methods), trainer.settings, []
+    seeds = seeds or min(3, math.ceil(5 / (trainer.split["domain"].nunique() if known else 1)))
+    if judged := [method for method in methods if method not in GENERAL]:
+        pairs = _pairs(trainer, judged, known)
+        for seed in range(first.seed + 1, first.seed + seeds):
+            pairs += _pairs(prepare(corpus, replace(first, seed=seed), topics, store), judged, known)
+    report = report_of(*tables, pd.DataFrame(pairs, columns=_PAIRS))
+    if judged and seeds > 1:
+        report.notes.append(
+            f"The verdicts and figure rest on {seeds} seeds, and the other tables on the first."
+        )
     if topics:
         report.notes.append(
-            "A test passage's topic is found from its own words, which flatters the 'known' figures."
+            "A test passage's topic is found from its own words, which flatters the 'known' figures. "
+            "The verdicts are on the mixture, which does not know it."
         )
     return report

@@ -63,10 +63,13 @@ def lm_learner(
     "A Learner for `network`, with its settings. Any of this package's curricula can join its fit."
     settings = network.settings
     batch_size = batch_size or settings.batch_size
+    device = default_device()
+    if settings.maxent and device.type == "mps":
+        device = torch.device("cpu")  # The tables' gradients are sparse, which torch 2.6 lacks on Apple GPUs
     dls = DataLoaders(
         _SentenceLoader(train, batch_size, shuffle=True, num_workers=0),
         _SentenceLoader(valid, 256, num_workers=0),
-        device=default_device(),
+        device=device,
     )
     optimizer = partial(_Optimizer, batch_size=batch_size, weight_decay=settings.weight_decay)
     return Learner(

@@ -52,11 +52,37 @@ def _read_espnet(folder: Path) -> pd.DataFrame:
 
 
 def _word_errors(reference: str, hypothesis: str) -> int:
-    return Levenshtein.distance(reference.split(), normalise(hypothesis).split())
+    return Levenshtein.distance(reference.split(), hypothesis.split())
+
+# %% ../../nbs/api/text/nbest.ipynb #8e4afb19
+def _may_be_costs(lists: pd.DataFrame) -> bool:
+    scores = lists.groupby("utterance")["score"]
+    steps, errors = scores.diff(), lists["errors"]
+    if not (steps > 0).any():
+        return False
+    return not (steps < 0).any() or errors[scores.idxmin()].sum() < errors[scores.idxmax()].sum()
 
 # %% ../../nbs/api/text/nbest.ipynb #a4dbf906
-def read_nbest(path: str | Path, references: str | Path | None = None) -> pd.DataFrame:
-    "A row for each hypothesis, each utterance's best first, with word `errors`."
+def read_nbest(
+    path: str | Path, references: str | Path | None = None, higher_is_better: bool | None = None
+) -> pd.DataFrame:
+    """Read a recogniser's N-best lists.
+
+    Parameters
+    ----------
+    path : str or Path
+        An ESPnet folder, or a table.
+    references : str or Path, optional
+        A file with an utterance's name and then its words on each line.
+    higher_is_better : bool, optional
+        False if the scores are costs, which are then negated. It is needed if they look like costs.
+
+    Returns
+    -------
+    DataFrame
+        A row for each hypothesis, each utterance's best first: `utterance`, `hypothesis`, `score`,
+        `reference` and word `errors`. Both texts are in lower case, without punctuation.
+    """
     path = Path(path).expanduser()
     if path.is_dir():
         lists, beside = (
@@ -83,6 +109,16 @@ def read_nbest(path: str | Path, references: str | Path | None = None) -> pd.Dat
     if missing := [name for name in lists["utterance"].unique() if name not in truth]:
         raise ValueError(f"{references or path} has no reference for {name_some(missing)}")
     truth = {name: normalise(words) for name, words in truth.items()}
-    lists = lists[["utterance", "hypothesis", "score"]].assign(reference=lists["utterance"].map(truth))
-    lists = lists.sort_values(["utterance", "score"], ascending=[True, False], ignore_index=True)
-    return lists.assign(errors=list(map(_word_errors, lists["reference"], lists["hypothesis"])))
+    lists = lists[["utterance", "hypothesis", "score"]].assign(
+        hypothesis=lists["hypothesis"].map(normalise), reference=lists["utterance"].map(truth)
+    )
+    lists["errors"] = list(map(_word_errors, lists["reference"], lists["hypothesis"]))
+    if higher_is_better is None:
+        if _may_be_costs(lists):
+            raise ValueError(
+                f"The scores in {path} look like costs, of which the lowest is best. If so, give "
+                "--better lower (higher_is_better=False in Python), and otherwise --better higher (True)."
+            )
+    elif not higher_is_better:
+        lists["score"] = -lists["score"]
+    return lists.sort_values(["utterance", "score"], ascending=[True, False], ignore_index=True)

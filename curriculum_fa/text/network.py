@@ -16,7 +16,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
 from ..checks import check_choice, check_number, check_whole
-from .vocabulary import END
+from .vocabulary import END, Sentences
 
 # %% ../../nbs/api/text/network.ipynb #de117a61
 @dataclass(frozen=True)
@@ -176,3 +176,13 @@ class RNNLM(nn.Module):
         "The probability of every word in each context."
         within = torch.cat([softmax(context) for softmax in self.words], 1)
         return (self.classes(context)[:, self.class_of] + within).exp()
+
+    @property
+    def device(self) -> torch.device:
+        return self.embedding.weight.device
+
+    @torch.no_grad()
+    def next_word(self, start: Sentences) -> np.ndarray:
+        "The probability of every word, in place of the end of the one sentence in `start`."
+        context = self.eval().context(start.padded([0]).to(self.device))
+        return self.distribution(Context(context.states[-1:], context.hashes[-1:]))[0].cpu().numpy()

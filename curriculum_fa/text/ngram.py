@@ -6,26 +6,38 @@
 __all__ = ['KneserNey']
 
 # %% ../../nbs/api/text/ngram.ipynb #28959e7a
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
-from nltk.lm import AbsoluteDiscountingInterpolated
-from nltk.util import ngrams
 
-from .vocabulary import UNKNOWN, Sentences, Vocabulary
+from .vocabulary import UNKNOWN, Sentences
 
 # %% ../../nbs/api/text/ngram.ipynb #c1a5e44d
 def _ngrams(text: Sentences, order: int) -> Iterator[tuple]:
     for index in range(len(text)):
-        yield from ngrams(text[index].tolist(), order, pad_left=True, left_pad_symbol=-1)
+        tokens = [-1] * (order - 1) + text[index].tolist()
+        yield from zip(*(tokens[start:] for start in range(order)), strict=False)
 
 
 class KneserNey:
-    "An n-gram model of `train`, with the discount that suits `valid` best."
+    """An n-gram model, which can stand in a `KComponentModel` in place of a network.
 
-    def __init__(self, vocabulary: Vocabulary, train: Sentences, valid: Sentences, order: int = 5) -> None:
-        self.vocabulary, self.order = vocabulary, order
+    Parameters
+    ----------
+    train : Sentences
+        The text to count.
+    order : int
+        Of the longest n-gram.
+    discount : float
+        Taken from each count. `tune` chooses one.
+    """
+
+    def __init__(self, train: Sentences, order: int = 5, discount: float = 0.8) -> None:
+        from nltk.lm import AbsoluteDiscountingInterpolated  # Slow to import
+
+        self.train, self.order, self.discount = train, order, discount
         self._model = model = AbsoluteDiscountingInterpolated(order)
         model.counts.update([_ngrams(train, order)])
         for longer in range(order, 1, -1):
@@ -35,14 +47,27 @@ class KneserNey:
             model.counts.update([[(UNKNOWN,)]])
         # NLTK recurses through this method, so the slow queries for short contexts are answered once.
         model.unmasked_score = lru_cache(2**19)(model.unmasked_score)
-        self.discount = max((0.7, 0.8, 0.9), key=lambda discount: self._word_scores(valid, discount).sum())
 
-    def _word_scores(self, text: Sentences, discount: float) -> np.ndarray:
+    def _probabilities(self, ngrams: Iterable[tuple], discount: float) -> np.ndarray:
         self._model.estimator.discount, score = discount, self._model.unmasked_score
-        scores = np.log([score(ngram[-1], ngram[:-1]) for ngram in _ngrams(text, self.order)])
+        found = np.array([score(ngram[-1], ngram[:-1]) for ngram in ngrams])
         score.cache_clear()
-        return scores
+        return found
+
+    def tune(self, valid: Sentences) -> Self:
+        "Take the discount that suits `valid` best."
+        self.discount = max(
+            (0.7, 0.8, 0.9),
+            key=lambda each: np.log(self._probabilities(_ngrams(valid, self.order), each)).sum(),
+        )
+        return self
 
     def word_scores(self, text: Sentences) -> np.ndarray:
-        "The log probability of each token of `text`."
-        return self._word_scores(text, self.discount)
+        "The log probability of each token of `text`, with `<unk>` as a word."
+        return np.log(self._probabilities(_ngrams(text, self.order), self.discount))
+
+    def next_word(self, start: Sentences) -> np.ndarray:
+        "The probability of every word, in place of the end of the one sentence in `start`."
+        *_, last = _ngrams(start, self.order)
+        words = range(len(self._model.counts.unigrams))
+        return self._probabilities(((*last[:-1], word) for word in words), self.discount)

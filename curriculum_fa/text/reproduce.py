@@ -56,11 +56,13 @@ def _mean(tables: list[pd.DataFrame], keys: list[str]) -> pd.DataFrame:
 def _domains(setup: Setup) -> Report:
     compare, corpus = delayed(compare_language_models), setup.path or setup.corpus
     reports = Parallel(setup.n_jobs)(
-        compare(corpus, [*METHODS, BASELINE], settings, store=setup.store) for settings in setup.each_seed()
+        compare(corpus, [*METHODS, BASELINE], settings, store=setup.store, seeds=1)
+        for settings in setup.each_seed()
     )
     return report_of(
         _mean([report.table for report in reports], ["domain", "method"]),
         _mean([report.overall for report in reports], ["method", "rule", "history"]),
+        pd.concat([report.pairs for report in reports], ignore_index=True),
     )
 
 # %% ../../nbs/api/text/reproduce.ipynb #ee1081b7

@@ -16,23 +16,15 @@ from ..checks import name_some
 from ..experiment.statistics import mean_and_error, p_value
 from .corpus import normalise
 from .model import KComponentModel
-from .ngram import KneserNey
-from .vocabulary import UNKNOWN
 
 # %% ../../nbs/api/text/rescoring.ipynb #c40c67de
-def _language_scores(model: KComponentModel | KneserNey, hypotheses: pd.Series) -> np.ndarray:
-    text = model.vocabulary.encode(map(normalise, hypotheses))
-    share = np.log(max(1, model.vocabulary.left_out))
-    return text.total(model.word_scores(text) - share * (text.tokens == UNKNOWN))
-
-
 class _Choice:
     "Each utterance's best row of `lists`, for any weight and penalty."
 
-    def __init__(self, model: KComponentModel | KneserNey, lists: pd.DataFrame) -> None:
+    def __init__(self, model: KComponentModel, lists: pd.DataFrame) -> None:
         self.lists, self.utterances = lists, pd.factorize(lists["utterance"])[0]
-        self.language = _language_scores(model, lists["hypothesis"])
-        self.words = lists["hypothesis"].str.split().str.len().to_numpy()
+        text = model.vocabulary.encode(map(normalise, lists["hypothesis"]))
+        self.language, self.words = text.total(model.word_scores(text)), text.lengths - 1
 
     def __call__(self, weight: float = 0, penalty: float = 0) -> np.ndarray:
         totals = self.lists["score"].to_numpy() + weight * self.language - penalty * self.words
@@ -84,7 +76,7 @@ class Rescoring:
         return "\n".join(["Word error rates, %", table, tuned, test.format(**self.against())])
 
 
-def rescore(model: KComponentModel | KneserNey, dev: pd.DataFrame, test: pd.DataFrame) -> Rescoring:
+def rescore(model: KComponentModel, dev: pd.DataFrame, test: pd.DataFrame) -> Rescoring:
     "Tune on `dev` and apply to `test`, both from `read_nbest`."
     keys = ["utterance", "reference"]
     if len(shared := dev[keys].drop_duplicates().merge(test[keys])["utterance"].unique()):

@@ -11,17 +11,55 @@ import pandas as pd
 
 from ..checks import name_some
 
+# %% ../../nbs/api/text/splits.ipynb #ca312384
+_SHINGLE = 10
+
+
+class _Copies:
+    "Where the text of `corpus` repeats itself."
+
+    def __init__(self, corpus: pd.DataFrame, documents: np.ndarray) -> None:
+        self.equal = pd.factorize(corpus["sentence"])[0]
+        order = documents.argsort(kind="stable")
+        lines = corpus["sentence"].iloc[order]
+        words = np.fromiter((hash(word) for line in lines for word in line.split(" ")), np.int64)
+        self.rows = order.astype(np.int32).repeat(lines.str.count(" ").to_numpy(int) + 1)  # Of each word
+        shingles = np.zeros(max(0, len(words) - _SHINGLE + 1), np.int64)
+        for offset in range(_SHINGLE):
+            shingles *= 1_000_003
+            shingles += words[offset : offset + len(shingles)]
+        ordered = np.sort(shingles)
+        self.starts = np.flatnonzero(
+            pd.Index(shingles, copy=False).isin(ordered[1:][ordered[1:] == ordered[:-1]])
+        )
+        self.shingles = pd.factorize(shingles[self.starts])[0]
+
+    def lowest(self, values: np.ndarray) -> np.ndarray:
+        "For each sentence, the lowest of `values` in itself and the text that it repeats."
+        values = values.astype(np.int32)
+        of_words = values[self.rows]
+        for offset in range(_SHINGLE):
+            places = self.starts + offset
+            of_words[places] = pd.Series(of_words[places]).groupby(self.shingles).transform("min")
+        changed = np.isin(self.rows, self.rows[of_words < values[self.rows]])
+        medians = pd.Series(of_words[changed]).groupby(self.rows[changed]).quantile(0.5, "lower")
+        values[medians.index] = medians
+        return pd.Series(values).groupby(self.equal).transform("min").to_numpy()
+
 # %% ../../nbs/api/text/splits.ipynb #089997c9
 PARTS = ("train", "valid", "test")
 _MIN_SENTENCES = 10
 
 
-def _hold_out(units: np.ndarray, words: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    "A part for each sentence, the same throughout a unit."
+def _hold_out(
+    units: np.ndarray, words: np.ndarray, rng: np.random.Generator, shared: np.ndarray | bool = False
+) -> np.ndarray:
+    "A part for each sentence, the same throughout a unit. One that is mostly `shared` is for training."
+    own = np.bincount(units, words * shared) <= np.bincount(units, words) / 2
     sizes = np.bincount(units, words) / words.sum()
     parts = np.zeros(len(sizes), dtype=int)
     for part in (2, 1):
-        free, lacking = rng.permutation(np.flatnonzero(parts == 0)), 0.1
+        free, lacking = rng.permutation(np.flatnonzero(own & (parts == 0))), 0.1
         for unit in free:
             if sizes[unit] < 2 * lacking:
                 parts[unit], lacking = part, lacking - sizes[unit]
@@ -31,21 +69,45 @@ def _hold_out(units: np.ndarray, words: np.ndarray, rng: np.random.Generator) ->
 
 
 def split_corpus(corpus: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
-    "`corpus` with a column `part`: train, valid or test."
+    """Divide each domain into training, validation and test text, with copies on one side.
+
+    Parameters
+    ----------
+    corpus : DataFrame
+        From `load_corpus`.
+    seed : int
+        Chooses what is held out.
+
+    Returns
+    -------
+    DataFrame
+        `corpus` with a column `part` (train, valid or test), less the held-out sentences that repeat an
+        earlier part.
+    """
     rng, parts = np.random.default_rng(seed), np.zeros(len(corpus), dtype=int)
-    words = corpus["sentence"].str.count(" ").to_numpy() + 1
-    for rows in corpus.groupby("domain").indices.values():
-        parts[rows] = _hold_out(pd.factorize(corpus["document"].iloc[rows])[0], words[rows], rng)
+    words = corpus["sentence"].str.count(" ").to_numpy(int) + 1
+    documents = corpus.groupby(["domain", "document"], sort=False).ngroup().to_numpy()
+    copies, domains = _Copies(corpus, documents), corpus.groupby("domain").indices.values()
+    first_copy = copies.lowest(np.arange(len(corpus)))
+    numbers = pd.factorize(corpus["domain"])[0]
+    shared = copies.lowest(numbers) != -copies.lowest(-numbers)  # With another domain
+    # A document counts as the one in which most of its words first appear.
+    sources = pd.Series(words).groupby([documents, documents[first_copy]]).sum()
+    original = dict(sources[sources >= _SHINGLE].groupby(level=0).idxmax().tolist())
+    originals = np.array([original.get(document, document) for document in documents.tolist()])
+    for rows in domains:
+        parts[rows] = _hold_out(pd.factorize(originals[rows])[0], words[rows], rng, shared[rows])
         shares = np.bincount(parts[rows], words[rows], 3) / words[rows].sum()
         if shares[0] < 0.5 or shares.min() < 0.02:
             runs = np.arange(len(rows)) * min(20, len(rows)) // len(rows)
-            parts[rows] = _hold_out(runs, words[rows], rng)
-        distinct = pd.factorize(corpus["sentence"].iloc[rows])[0]
-        kept = parts[rows] == pd.Series(parts[rows]).groupby(distinct).transform("min").to_numpy()
-        if np.bincount(parts[rows], words[rows] * kept, 3).min() < 0.01 * words[rows].sum():
+            parts[rows] = _hold_out(runs, words[rows], rng, shared[rows])
+    kept = words * (parts == copies.lowest(parts))
+    for rows in domains:
+        if np.bincount(parts[rows], kept[rows], 3).min() < 0.01 * words[rows].sum():
             # Nearly all the held-out text repeats, so each sentence goes where its first copy does.
+            distinct = pd.factorize(first_copy[rows], sort=True)[0]
             parts[rows] = _hold_out(distinct * 20 // (distinct.max() + 1), words[rows], rng)
-    earliest = pd.Series(parts).groupby(corpus["sentence"].to_numpy()).transform("min").to_numpy()
+    earliest = copies.lowest(parts)
     split = corpus.assign(part=np.array(PARTS)[parts])[parts == earliest].reset_index(drop=True)
     found = split.groupby("domain").agg({"sentence": "nunique", "part": "nunique"})
     fine = found.index[(found["sentence"] >= _MIN_SENTENCES) & (found["part"] == 3)]

@@ -10,6 +10,7 @@ import copy
 import hashlib
 import warnings
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from ..checks import check_choice
 from ..domains import AllToSpecific, DataSorting, StartFromVocabulary
 from .learner import lm_learner
 from .model import KComponentModel, word_scores
-from .names import METHODS
+from .names import BASELINE, GENERAL, METHODS
 from .network import RNNLM, LMSettings
 from .ngram import KneserNey
 from .sources import load_corpus
@@ -59,7 +60,7 @@ class _Rate(Callback):
 def _stored(path: Path | None) -> RNNLM | None:
     if path and path.exists():
         try:
-            return KComponentModel.load(path).networks[0]
+            return cast(RNNLM, KComponentModel.load(path).networks[0])
         except ValueError as error:
             warnings.warn(f"{error}. Training that network again.", stacklevel=2)
     return None
@@ -90,7 +91,7 @@ class LMTrainer:
         with no_random(settings.seed, reproducible=False):
             if method == "as":
                 network = copy.deepcopy(self.general())
-                curriculum = AllToSpecific(own, True, own_valid, patience=1, general_epochs=0)
+                curriculum = AllToSpecific(own, True, own_valid, general_epochs=0, patience=1)
             else:
                 network = RNNLM(self.vocabulary.counts, settings)
                 curriculum = (StartFromVocabulary if alone else DataSorting)(own, True, own_valid, patience=2)
@@ -117,22 +118,29 @@ class LMTrainer:
             self._networks[key] = network
         return self._networks[key]
 
-    def _alone(self, network: RNNLM) -> KComponentModel:
+    def _alone(self, network: RNNLM | KneserNey) -> KComponentModel:
         return KComponentModel(self.vocabulary, [network], ["all"], np.ones((1, 1)))
 
     def general(self) -> RNNLM:
         "The network for all domains together."
         return self._network("sv", np.ones(len(self._train), bool), np.ones(len(self._valid), bool))
 
-    def model(
-        self,
-        method: str = "as",
-        domains: pd.Series | None = None,  # In place of the corpus's own, such as those of `find_topics`
-    ) -> KComponentModel:
-        "The model that `method` makes."
-        check_choice("method", method, METHODS)
-        if method == "base":
-            return self._alone(self.general())
+    def model(self, method: str = "as", domains: pd.Series | None = None) -> KComponentModel:
+        """Train the model that `method` makes.
+
+        Parameters
+        ----------
+        method : {"base", "int", "sv", "ds", "as", "kn5"}
+        domains : Series, optional
+            A label for each row of the split, in place of its own, such as those of `find_topics`.
+
+        Returns
+        -------
+        KComponentModel
+        """
+        check_choice("method", method, [*METHODS, BASELINE])
+        if method in GENERAL:
+            return self.kneser_ney() if method == BASELINE else self._alone(self.general())
         labels = self.split["domain"] if domains is None else domains
         train, valid = (labels[(self.split["part"] == part).to_numpy()].to_numpy(str) for part in PARTS[:2])
         names, networks, shares = np.unique(train).tolist(), [], []
@@ -151,9 +159,9 @@ class LMTrainer:
         mixing = np.column_stack([np.diag(shares), 1 - np.array(shares)])
         return KComponentModel(self.vocabulary, [*networks, self.general()], names, mixing)
 
-    def kneser_ney(self) -> KneserNey:
+    def kneser_ney(self) -> KComponentModel:
         "The 5-gram baseline, with the same vocabulary."
-        return KneserNey(self.vocabulary, self._train, self._valid)
+        return self._alone(KneserNey(self._train).tune(self._valid))
 
 # %% ../../nbs/api/text/training.ipynb #1f6bf493
 def prepare(
@@ -172,10 +180,26 @@ def prepare(
 
 
 def train_language_model(
-    corpus: str | Path | pd.DataFrame,  # Anything that `load_corpus` takes
+    corpus: str | Path | pd.DataFrame,
     method: str = "as",
     settings: LMSettings | None = None,
-    topics: int | None = None,  # Find this many domains, in place of the corpus's own
+    topics: int | None = None,
 ) -> KComponentModel:
-    "A model trained on about four fifths of `corpus`. The rest is for validation and testing."
-    return prepare(corpus, settings, topics, labelled=method != "base").model(method)
+    """Train a model on about four fifths of `corpus`. The rest is for validation and testing.
+
+    Parameters
+    ----------
+    corpus : str, Path or DataFrame
+        Anything that `load_corpus` takes.
+    method : {"as", "base", "int", "sv", "ds", "kn5"}
+        `base` and `kn5` make one model for all the text, which then needs no domains.
+    settings : LMSettings, optional
+        `kn5` reads only `vocabulary` and `seed`.
+    topics : int, optional
+        Find this many domains, in place of the corpus's own.
+
+    Returns
+    -------
+    KComponentModel
+    """
+    return prepare(corpus, settings, topics, labelled=method not in GENERAL).model(method)

@@ -77,6 +77,11 @@ class Vocabulary:
             ["</s>", "<unk>", *kept], [len(sentences), unknown, *kept.values()], len(counts) - len(kept)
         )
 
+    @property
+    def unknown_penalty(self) -> float:
+        "What an unknown word loses from the log probability of `<unk>`."
+        return float(np.log(max(1, self.left_out)))
+
     @cached_property
     def _numbers(self) -> dict[str, int]:
         return {word: number for number, word in enumerate(self.words)}
