@@ -54,9 +54,7 @@ class TextReport(Report):
         tables = {
             f"{self.title}\nTest perplexity, domain known".strip(): wide.reset_index(),
             "The whole test text": self.overall,
-            "Change in perplexity, %, from the general model and from the method on shuffled domains": (
-                self.verdicts.round(3)
-            ),
+            "Change in perplexity, %, from base and from the method on shuffled domains": self.verdicts,
         }
         shown = [Report(table, self.figure, title=title) for title, table in tables.items() if len(table)]
         shown[-1].notes = self.notes
