@@ -43,7 +43,10 @@ def test_a_language_model(release, cell):
     model = KComponentModel.load(release / f"{cell}.npz")
     assert model.domains == ["chat", "récit"]
     for domain, scores in expected(release, cell).items():
-        assert model.score(SENTENCES, domain)["log_probability"].tolist() == pytest.approx(scores, abs=1e-4)
+        found = model.score(SENTENCES, domain)
+        if release.name in ("0.1.0", "0.2.0"):  # They gave an unknown word the whole of `<unk>`
+            scores = (scores - found["unknown"] * np.log(model.vocabulary.left_out)).tolist()
+        assert found["log_probability"].tolist() == pytest.approx(scores, abs=1e-4)
 
 
 @pytest.mark.filterwarnings("error:.*starts afresh")
