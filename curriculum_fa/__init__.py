@@ -31,6 +31,7 @@ _MODULES: dict[str, str] = {
     "MovingThenUniform GeneralNormal HardnessSampling HardnessSplit SelfPaced",
     # Noisy labels
     "auto": "AutoCurriculum",
+    "rivals": "GCE ELR LabelSmoothing DropSuspects",
     "corrupt_loaders": "corrupt_dls CorruptedLoaders",
     "corrupt": "corrupt_arrays Corrupted similar_classes",
     # Data and models

@@ -116,6 +116,9 @@ class SamplingCallback(Callback):
     def end_epoch(self) -> None:
         "Finish an epoch's training, before its state is saved."
 
+    def migrate(self, version: int, values: dict[str, Any]) -> None:
+        "Take up whatever a saved state of format `version` holds in `values` under other names than `saved`."
+
     def standing(self) -> tuple[np.ndarray | None, np.ndarray]:
         "Each example's difficulty and band of rank, for the history of the epoch that has just ended."
         if self._band_of is None:
@@ -244,6 +247,7 @@ class SamplingCallback(Callback):
         for name in (*self._SAVED, *self.saved):
             if name.lstrip("_") in values:  # One that is newer than the state stays as `prepare` left it
                 setattr(self, name, values[name.lstrip("_")])
+        self.migrate(state["version"], values)
         self.backward_passes = int(self._counts.sum())
         if next_fit:
             self._fit, self._offset = self._fit + 1, self._done

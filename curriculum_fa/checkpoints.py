@@ -17,6 +17,8 @@ _KEY, _VERSION, _BITS = "curriculum_fa", 2, "float64_bits"
 
 
 def _packed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _packed(part) for name, part in value.items()}
     if not isinstance(value, np.ndarray):
         return value.item() if isinstance(value, np.generic) else value
     tensor = torch.from_numpy(value.copy())
@@ -26,12 +28,14 @@ def _packed(value: Any) -> Any:
 def _unpacked(value: Any) -> Any:
     if isinstance(value, dict) and _BITS in value:
         return _unpacked(value[_BITS]).view(np.float64)
+    if isinstance(value, dict):
+        return {name: _unpacked(part) for name, part in value.items()}
     return value.cpu().numpy().copy() if isinstance(value, torch.Tensor) else value
 
 
 def pack(values: dict[str, Any]) -> dict[str, Any]:
     "A versioned copy of `values`, with tensors for arrays and Python's numbers for NumPy's."
-    return {"version": _VERSION} | {name: _packed(value) for name, value in values.items()}
+    return {"version": _VERSION} | _packed(values)
 
 
 def unpack(state: dict[str, Any]) -> dict[str, Any]:

@@ -45,7 +45,7 @@ class TrainingDynamics(LossCallback):
     def observe(self, seen: Seen) -> None:
         super().observe(seen)
         self._now[0, seen.indices] = seen.losses
-        if seen.logits is not None and self.source.labels is not None:
+        if seen.logits is not None and seen.classifies(self.source) and self.source.labels is not None:
             own = (np.arange(len(seen.indices)), self.source.labels[seen.indices])
             rivals = seen.logits.copy()
             rivals[own] = -np.inf

@@ -84,7 +84,7 @@ class Pacing(SamplingCallback):
 
     def _observe(self, seen: Seen) -> None:
         self._losses[seen.indices], self._seen_in[seen.indices] = seen.losses, self.run_epoch
-        if seen.logits is not None and self.source.labels is not None:
+        if seen.classifies(self.source) and self.source.labels is not None:
             if self._confidence is None:
                 self._confidence = np.zeros(self.source.n, dtype=np.float32)
             self._confidence[seen.indices] = seen.confidence(self.source.labels)

@@ -30,3 +30,10 @@ class Ranks:
         if self.world_size > 1:
             distributed.all_gather_object(values, value)
         return values
+
+    def first(self, value: Any) -> Any:
+        "The `value` of the first process. All of them must call this together."
+        values = [value]
+        if self.world_size > 1:
+            distributed.broadcast_object_list(values)
+        return values[0]

@@ -20,6 +20,7 @@ from fastai.learner import Learner
 from fastai.optimizer import OptimWrapper
 from fastcore.basics import noop
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 from torch import Tensor
 
 from .callback import SamplingCallback
@@ -157,4 +158,9 @@ def out_of_fold_scores(
         weights[held_out] = 0
         cb = Curriculum(np.zeros(source.n), Weights(weights), seed=seed)
         parts.append(_train_and_look(learn, cb, held_out, epochs, lr))
-    return scores_of(source, *judge(Seen.joined(parts), source))
+    scores = scores_of(source, *judge(seen := Seen.joined(parts), source))
+    if seen.logits is not None and source.labels is not None and len(seen.indices) == source.n:
+        columns = np.unique(source.labels) if source.classes is None else np.arange(len(source.classes))
+        if columns[0] >= 0 and columns[-1] < seen.logits.shape[1]:
+            scores.probabilities = softmax(seen.logits[np.argsort(seen.indices)][:, columns], axis=1)
+    return scores

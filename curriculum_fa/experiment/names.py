@@ -10,6 +10,10 @@ METHOD_NAMES = {
     "vanilla": "Vanilla",
     "auto": "AutoCurriculum",
     "auto-scored": "AutoCurriculum",  # With the study's scores
+    "gce": "GCE",
+    "elr": "ELR",
+    "smoothing": "LabelSmoothing",
+    "drop": "DropSuspects",  # With the study's scores
     "standard": "StandardCurriculum",
     "static": "StaticNormal",
     "moving": "MovingNormal",
@@ -32,6 +36,9 @@ GRIDS: dict[str, dict[str, list]] = {
     "importance": {"presample": [2, 4], "reweight": [False, True]},
     "static": {"mu": [0.0, 0.25, 0.5], "sigma": [0.25, 0.5]},
     **dict.fromkeys(["moving", "backout", "then-uniform"], {"end": [0.3, 0.6, 0.9], "sigma": [0.25, 0.5]}),
+    "gce": {"q": [0.3, 0.7, 0.9]},
+    "elr": {"strength": [1, 3, 7]},
+    "smoothing": {"epsilon": [0.1, 0.3, 0.5]},
     "selective": {"beta": [0.5, 1, 2]},
 }
 
