@@ -6,7 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fastai.learner import load_learner
 from stored_examples import CALLBACKS, EPOCHS, SAVED_AFTER, SCORES, SENTENCES, WRONG, from_plain, learner
+from stored_learners import LEARNERS, prediction
 
 from curriculum_fa import KComponentModel, Scores
 
@@ -73,3 +75,13 @@ def test_a_callback_resumes(release, name, through, tmp_path):
         assert cb.history["seen"][SAVED_AFTER] < 0.9
     if name == "TrainingDynamics":  # Never learnt, in all the epochs
         assert (cb.first_learnt(for_good=True).difficulty[WRONG] == EPOCHS).all()
+
+
+@pytest.mark.filterwarnings("ignore:load_learner")
+@pytest.mark.parametrize(
+    "folder", sorted(Path(__file__).parent.glob("stored/*/learners")), ids=lambda path: path.parent.name
+)
+@pytest.mark.parametrize("name", LEARNERS)
+def test_an_exported_learner(folder, name):
+    learn = load_learner(folder / f"{name}.pkl")
+    assert prediction(learn, name) == pytest.approx(expected(folder, name), abs=1e-5)
