@@ -38,11 +38,29 @@ website:
       - guides/sources.ipynb
       - section: API
         contents:
-          - section: Core
+          - section: Callbacks
+            contents: api/callbacks/*.ipynb
+          - section: Scoring
+            contents: api/scoring/*.ipynb
+          - section: Distributions and scores
+            contents: api/core/*.ipynb
+          - section: Label noise
+            contents: api/noise/*.ipynb
+          - section: Data
+            contents: api/data/*.ipynb
+          - section: Loaders, models and plots
             contents: api/*.ipynb
           - section: Studies
             contents: api/experiment/*.ipynb
           - section: Language models
             contents: api/text/*.ipynb
+          - section: Papers
+            contents: api/papers/*.ipynb
           - section: Explainers
             contents: api/explain/*.ipynb
+          - section: Command line
+            contents: api/cli/*.ipynb
+          - section: Bridge to fastai
+            contents: api/bridge/*.ipynb
+          - section: Utilities
+            contents: api/utils/*.ipynb

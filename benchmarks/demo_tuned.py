@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from curriculum_fa import tune
-from curriculum_fa.experiment.demo import EPOCHS, digit_learner, noisy_digits, pixel_scores
+from curriculum_fa.cli.demo import EPOCHS, digit_learner, noisy_digits, pixel_scores
 
 GRIDS = {"static": {"mu": [0.15, 0.3], "sigma": [0.15, 0.25]}, "hardness": {}, "auto": {}}
 

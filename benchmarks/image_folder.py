@@ -13,7 +13,7 @@ import pandas as pd
 from fastai.vision.all import ImageDataLoaders, Learner, Normalize, accuracy, set_seed
 
 import curriculum_fa as cfa
-from curriculum_fa.files import write_csv
+from curriculum_fa.utils.files import write_csv
 
 RESULTS = Path(__file__).parent / "results"
 

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from curriculum_fa import Scores, load_corpus, read_nbest
-from curriculum_fa.files import MAX_TEXT_BYTES
+from curriculum_fa.utils.files import MAX_TEXT_BYTES
 
 CAPS = {resource.RLIMIT_AS: 8 * 2**30, resource.RLIMIT_CPU: 300}
 SENTENCES = load_corpus("sample")["sentence"].tolist()

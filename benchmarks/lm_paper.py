@@ -10,8 +10,8 @@ Without --data, NLTK downloads Brown or MASC.
 import argparse
 from pathlib import Path
 
-from curriculum_fa.experiment.reproduce import reproduce
-from curriculum_fa.files import write_csv
+from curriculum_fa.papers.reproduce import reproduce
+from curriculum_fa.utils.files import write_csv
 
 RESULTS = Path(__file__).parent / "results"
 

@@ -14,7 +14,7 @@ import pandas as pd
 import torch
 
 from curriculum_fa import reproduce
-from curriculum_fa.files import write_csv
+from curriculum_fa.utils.files import write_csv
 
 RESULTS = Path(__file__).parent / "results" / "reproductions"
 SOURCES = {

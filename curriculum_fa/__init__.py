@@ -11,37 +11,36 @@ from typing import Any
 
 # %% ../nbs/api/package.ipynb #4b75f883
 _MODULES: dict[str, str] = {
-    # Maths
-    "distributions": "Uniform Normal AsymmetricNormal Weights project",
-    "schedules": "Fixed Growing Bell Moving Backout ThenUniform",
-    "sampling": "draw expected_exposure expected_unseen",
-    "ranking": "Ranking",
-    "scores": "Scores average_scores rank_correlation",
-    "features": "feature_scores",
-    # fastai
-    "callback": "SamplingCallback",
-    "recorder": "LossCallback",
-    "priority": "SelectiveBackprop ImportanceSampling InfoBatch",
-    "sampler": "CurriculumSampler",
-    "teachers": "teacher_features",
-    "scorers": "transfer_scores teacher_scores show_examples",
-    "students": "self_taught_scores out_of_fold_scores",
-    "dynamics": "TrainingDynamics",
-    "pacing": "Curriculum Vanilla StandardCurriculum StaticNormal MovingNormal ExpandingNormal MovingBackout "
-    "MovingThenUniform GeneralNormal HardnessSampling HardnessSplit SelfPaced",
-    # Noisy labels
-    "auto": "AutoCurriculum",
-    "rivals": "GCE ELR LabelSmoothing DropSuspects",
     "corrupt_loaders": "corrupt_dls CorruptedLoaders",
-    "corrupt": "corrupt_arrays Corrupted similar_classes",
-    # Data and models
     "arrays": "array_loaders FlipCrop",
-    "datasets": "Data load_data",
     "decay": "ExponentialDecay InverseTimeDecay",
-    "experiment.reproduce": "reproduce",
     "models": "elu_cnn mlp small_cnn vgg wide_resnet",
-    # Domains and language models
-    "domains": "StartFromVocabulary DataSorting AllToSpecific",
+    "core.distributions": "Uniform Normal AsymmetricNormal Weights project",
+    "core.schedules": "Fixed Growing Bell Moving Backout ThenUniform",
+    "core.sampling": "draw expected_exposure expected_unseen",
+    "core.ranking": "Ranking",
+    "core.scores": "Scores average_scores rank_correlation",
+    "data.corrupt": "corrupt_arrays Corrupted similar_classes",
+    "data.datasets": "Data load_data",
+    "callbacks.callback": "SamplingCallback",
+    "callbacks.recorder": "LossCallback",
+    "callbacks.priority": "SelectiveBackprop ImportanceSampling InfoBatch",
+    "callbacks.sampler": "CurriculumSampler",
+    "callbacks.pacing": "Curriculum Vanilla StandardCurriculum StaticNormal MovingNormal "
+    "ExpandingNormal MovingBackout MovingThenUniform GeneralNormal HardnessSampling HardnessSplit SelfPaced",
+    "callbacks.auto": "AutoCurriculum",
+    "callbacks.rivals": "GCE ELR LabelSmoothing DropSuspects",
+    "callbacks.domains": "StartFromVocabulary DataSorting AllToSpecific",
+    "scoring.features": "feature_scores",
+    "scoring.teachers": "teacher_features",
+    "scoring.scorers": "transfer_scores teacher_scores show_examples",
+    "scoring.students": "self_taught_scores out_of_fold_scores",
+    "scoring.dynamics": "TrainingDynamics",
+    "experiment.compare": "compare",
+    "experiment.tune": "tune",
+    "experiment.methods": "Method",
+    "experiment.results": "Comparison",
+    "experiment.store": "read_runs",
     "text.sources": "load_corpus",
     "text.splits": "split_corpus",
     "text.topics": "find_topics",
@@ -51,12 +50,7 @@ _MODULES: dict[str, str] = {
     "text.compare": "compare_language_models",
     "text.nbest": "read_nbest",
     "text.rescoring": "rescore",
-    # Studies
-    "experiment.compare": "compare",
-    "experiment.tune": "tune",
-    "experiment.methods": "Method",
-    "experiment.results": "Comparison",
-    "experiment.store": "read_runs",
+    "papers.reproduce": "reproduce",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 __all__ = list(_HOMES)

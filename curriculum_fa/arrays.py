@@ -28,7 +28,7 @@ from fastai.torch_core import (
 from fasttransform import Transform
 from torch import Tensor
 
-from .checks import match_index
+from .utils.checks import match_index
 
 # %% ../nbs/api/arrays.ipynb #0420fc88
 def _tensor(values: Any) -> Tensor:

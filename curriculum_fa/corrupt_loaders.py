@@ -19,8 +19,10 @@ from fastai.data.transforms import Categorize
 from PIL import Image
 
 from .arrays import ArrayDataset
-from .checks import as_array
-from curriculum_fa.corrupt import (
+from .bridge.examples import is_tabular, items_of
+from .bridge.loader import Source
+from .bridge.passes import plain_pass
+from curriculum_fa.data.corrupt import (
     INPUT_KINDS,
     choose_hits,
     similar_classes,
@@ -28,9 +30,7 @@ from curriculum_fa.corrupt import (
     spoil_inputs,
     spoil_labels,
 )
-from .examples import is_tabular, items_of
-from .loader import Source
-from .passes import plain_pass
+from .utils.checks import as_array
 
 # %% ../nbs/api/corrupt_loaders.ipynb #a2bc5f5b
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ __all__ = ['ExponentialDecay', 'InverseTimeDecay']
 from fastai.callback.core import Callback
 from fastai.callback.schedule import LRFinder, ParamScheduler
 
-from .checks import check_number
+from .utils.checks import check_number
 
 # %% ../nbs/api/decay.ipynb #352371cb
 class _Decay(Callback):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .checks import as_array, check_whole
+from .utils.checks import as_array, check_whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

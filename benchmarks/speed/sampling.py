@@ -9,7 +9,7 @@ from fastai.callback.data import WeightedDL
 from torch.utils.data import WeightedRandomSampler
 
 import curriculum_fa as cfa
-from curriculum_fa.ranking import draw_epoch
+from curriculum_fa.core.ranking import draw_epoch
 
 from .table import duration, speed_up, take_turns
 

@@ -10,7 +10,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from curriculum_fa.files import write_csv
+from curriculum_fa.utils.files import write_csv
 
 RESULTS = Path(__file__).parents[1] / "results"
 

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.svm import SVC
 
 import curriculum_fa as cfa
-from curriculum_fa.files import write_csv
+from curriculum_fa.utils.files import write_csv
 
 from .table import RESULTS, cache_at, row, speed_up, timed
 

@@ -13,9 +13,9 @@ from time import perf_counter
 from fastai.callback.core import Callback, CancelFitException, CancelTrainException
 from fastai.learner import Learner
 
-from ..callback import SamplingCallback
-from ..loader import Source, is_aside
-from ..metrics import measured
+from ..bridge.loader import Source, is_aside
+from ..bridge.metrics import measured
+from ..callbacks.callback import SamplingCallback
 
 # %% ../../nbs/api/experiment/budget.ipynb #449a61ed
 UNITS = ("updates", "passes", "seconds", "epochs")

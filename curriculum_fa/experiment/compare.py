@@ -16,18 +16,18 @@ import numpy as np
 from fastai.learner import Learner
 from fastai.torch_core import no_random
 
-from ..callback import SamplingCallback
+from ..bridge.loader import Source
+from ..callbacks.callback import SamplingCallback
+from ..callbacks.pacing import Vanilla
+from ..core.scores import as_scores
 from .criterion import Criterion, choose_criterion
 from .digests import digest
 from .methods import Method, name_methods
 from .results import Comparison
 from .runs import Protocol, Run
 from .study import Study
-from ..loader import Source
-from ..memory import collecting
-from ..pacing import Vanilla
-from ..scores import as_scores
-from ..students import self_taught_scores
+from ..scoring.students import self_taught_scores
+from ..utils.memory import collecting
 
 # %% ../../nbs/api/experiment/compare.ipynb #35dff020
 def seed_list(seeds: int | Sequence[int]) -> list[int]:

@@ -15,11 +15,11 @@ import numpy as np
 from fastai.callback.core import Callback
 from fastai.learner import AvgLoss, Learner, mk_metric
 
-from ..checks import check_choice
-from ..domains import DomainCurriculum
+from ..bridge.metrics import domain_metrics, is_higher_better, named_metrics
+from ..callbacks.domains import DomainCurriculum
 from .methods import Method
 from .study import Study
-from ..metrics import domain_metrics, is_higher_better, named_metrics
+from ..utils.checks import check_choice
 
 # %% ../../nbs/api/experiment/criterion.ipynb #669f3d55
 class Criterion(NamedTuple):

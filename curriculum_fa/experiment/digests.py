@@ -23,7 +23,7 @@ from fastai.data.load import DataLoader
 from fastai.learner import Learner, Metric
 from fastai.torch_core import no_random
 
-from ..scores import Scores
+from ..core.scores import Scores
 
 # %% ../../nbs/api/experiment/digests.ipynb #967edec3
 _LEARNER_SETTINGS = "dls model loss_func opt_func lr wd wd_bn_bias train_bn moms splitter metrics cbs"

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..files import atomic_path
+from ..utils.files import atomic_path
 
 # %% ../../nbs/api/experiment/figures.ipynb #d6ba2463
 Styles = dict[str, tuple[str, bool]]  # For each method, a colour and whether it is a control

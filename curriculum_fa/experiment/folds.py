@@ -14,7 +14,7 @@ import torch
 from fastai.data.core import DataLoaders, Datasets
 
 from ..arrays import ArrayDataset
-from ..examples import is_tabular
+from ..bridge.examples import is_tabular
 
 # %% ../../nbs/api/experiment/folds.ipynb #d08d0def
 def _subset(dataset: Any, rows: np.ndarray, like: Any) -> Any:

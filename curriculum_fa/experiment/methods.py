@@ -18,11 +18,11 @@ from fastai.callback.core import Callback
 from fastai.learner import Learner
 
 import curriculum_fa
-from ..callback import SamplingCallback
-from ..checks import check_choice, check_number, check_whole
+from ..callbacks.callback import SamplingCallback
+from ..callbacks.pacing import Pacing, SelfPaced, Vanilla
+from ..core.scores import Scores
 from .names import METHOD_NAMES
-from ..pacing import Pacing, SelfPaced, Vanilla
-from ..scores import Scores
+from ..utils.checks import check_choice, check_number, check_whole
 
 # %% ../../nbs/api/experiment/methods.ipynb #74502f82
 def _needs(function: Any) -> list[str]:

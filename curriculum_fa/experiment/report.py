@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from .figures import save_figure
 from .results import Comparison
-from ..files import write_csv
+from ..utils.files import write_csv
 
 # %% ../../nbs/api/experiment/report.ipynb #7139bedf
 def in_percent(comparison: Comparison, name: str) -> pd.DataFrame:

@@ -17,10 +17,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..checks import check_choice
 from .figures import Styles, draw_curves, draw_differences, save_figure
 from .verdicts import judge
-from ..files import write_csv
+from ..utils.checks import check_choice
+from ..utils.files import write_csv
 
 # %% ../../nbs/api/experiment/results.ipynb #1f7151ea
 SPENT = ["updates", "passes", "seconds"]

@@ -23,18 +23,18 @@ from fastai.callback.core import Callback, CancelFitException, CancelTrainExcept
 from fastai.learner import Learner
 from fastai.torch_core import default_device, no_random, set_seed
 
-from ..callback import SamplingCallback
-from ..checks import check_choice
-from ..domains import DomainCurriculum
+from ..bridge.loader import Source
+from ..bridge.metrics import majority_class, measure_domain, measured, single_numbers
+from ..callbacks.callback import SamplingCallback
+from ..callbacks.domains import DomainCurriculum
+from ..callbacks.pacing import Vanilla
 from .budget import UNITS, Budget, Diverged
 from .digests import digest
 from .folds import hold_out
 from .methods import Method, check_budget, in_random_order
 from .store import versions
-from ..loader import Source
-from ..memory import collecting
-from ..metrics import majority_class, measure_domain, measured, single_numbers
-from ..pacing import Vanilla
+from ..utils.checks import check_choice
+from ..utils.memory import collecting
 
 # %% ../../nbs/api/experiment/runs.ipynb #07c97b1b
 @dataclass(frozen=True, eq=False)

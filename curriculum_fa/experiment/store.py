@@ -21,8 +21,8 @@ from uuid import uuid4
 
 import pandas as pd
 
-from ..files import atomic_path, check_version
-from ..scores import Scores
+from ..core.scores import Scores
+from ..utils.files import atomic_path, check_version
 
 # %% ../../nbs/api/experiment/store.ipynb #1b2efb88
 FORMAT = 2  # 2 added a run's device, the digest of its callbacks and the majority class

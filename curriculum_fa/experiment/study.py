@@ -20,11 +20,11 @@ from fastai.learner import Learner
 from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
-from ..checks import check_choice
+from ..core.scores import Scores
 from .digests import digest
 from .runs import Protocol, Run
 from .store import RunStore, versions
-from ..scores import Scores
+from ..utils.checks import check_choice
 
 # %% ../../nbs/api/experiment/study.ipynb #bc7ec020
 def _keyed(key: str, function: Callable, *arguments: Any) -> tuple[str, Any]:

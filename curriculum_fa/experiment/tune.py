@@ -25,6 +25,7 @@ from sklearn.model_selection import (
     StratifiedShuffleSplit,
 )
 
+from ..bridge.loader import Source
 from curriculum_fa.experiment.compare import (
     STORE,
     check_samplers,
@@ -41,9 +42,8 @@ from .results import Comparison
 from .runs import Protocol, Run
 from .statistics import mean_and_error
 from .study import Study
-from ..loader import Source
-from ..memory import collecting
-from ..students import self_taught_scores
+from ..scoring.students import self_taught_scores
+from ..utils.memory import collecting
 
 # %% ../../nbs/api/experiment/tune.ipynb #e6ce72ba
 def baseline_rates(rates: Sequence[float], trials: int) -> list[float]:

@@ -7,12 +7,12 @@ __all__ = ['Explainer', 'Playground', 'lesson_data', 'forgetting', 'tails', 'sch
            'measure_tails', 'measure_noise']
 
 # %% ../../nbs/api/explain/package.ipynb #ca8b0264
-from .asymmetry import measure_tails, tails
-from .corruption import measure_noise, noise
+from .catastrophic_forgetting import forgetting, measure_forgetting
 from .explainer import Explainer
-from .lost import forgetting, measure_forgetting
-from .pace import schedules
+from .noisy_examples import measure_noise, noise
+from .pacing_schedules import schedules
 from .playground import Playground, lesson_data
+from .tail_widths import measure_tails, tails
 
 # %% ../../nbs/api/explain/package.ipynb #53cd23d9
 _all_ = [

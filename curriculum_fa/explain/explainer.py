@@ -18,7 +18,7 @@ from IPython import get_ipython
 from IPython.display import HTML, display
 from tqdm.auto import tqdm
 
-from ..files import atomic_path
+from ..utils.files import atomic_path
 
 # %% ../../nbs/api/explain/explainer.ipynb #69f1e82b
 class Control(NamedTuple):

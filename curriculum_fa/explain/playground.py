@@ -19,14 +19,14 @@ from fastai.metrics import accuracy
 from fastai.torch_core import no_random
 
 from ..arrays import array_loaders
-from ..checks import as_array
-from ..corrupt import corrupt_arrays
-from ..datasets import load_data
-from ..features import feature_scores
-from ..memory import collecting
+from ..core.scores import Scores, as_scores
+from ..data.corrupt import corrupt_arrays
+from ..data.datasets import load_data
 from ..models import mlp, small_cnn
-from ..scores import Scores, as_scores
-from ..teachers import Teacher, source_of
+from ..scoring.features import feature_scores
+from ..scoring.teachers import Teacher, source_of
+from ..utils.checks import as_array
+from ..utils.memory import collecting
 
 # %% ../../nbs/api/explain/playground.ipynb #69c88f90
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logsumexp
 
+from ..core.ridge import ridge_predictions, ridge_probabilities
 from .classes import estimate_wrong_classes
 from .estimate import NoiseEstimate
 from .quantities import estimate_wild_targets, winsorise
 from .running_mean import RunningMean
-from ..ridge import ridge_predictions, ridge_probabilities
 
 # %% ../../nbs/api/noise/tracker.ipynb #18d9cc6f
 def _draw_classes(

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..files import read_lines, write_csv
 from .compare import compare_language_models
 from .corpus import normalise
 from .model import KComponentModel, measure
@@ -21,6 +20,7 @@ from .nbest import read_nbest
 from .network import LMSettings
 from .rescoring import rescore
 from .training import prepare
+from ..utils.files import read_lines, write_csv
 
 # %% ../../nbs/api/text/commands.ipynb #aeaccac8
 def _settings(arguments: Namespace) -> LMSettings:

@@ -16,14 +16,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..checks import check_choice, check_whole
 from ..experiment.report import Report
-from ..files import write_csv
 from .model import RULES, KComponentModel, Reading, measure, sentence_sums
 from .names import BASELINE, DEFAULT_METHODS, GENERAL, METHODS
 from .network import LMSettings
 from .training import LMTrainer, prepare
 from .verdicts import judge_domains, shuffled_domains
+from ..utils.checks import check_choice, check_whole
+from ..utils.files import write_csv
 
 # %% ../../nbs/api/text/compare.ipynb #ae1a93a5
 @dataclass(repr=False)

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..checks import name_some
-from ..files import is_visible, read_lines, visible_files
-from ..table_files import read_table
+from ..utils.checks import name_some
+from ..utils.files import is_visible, read_lines, visible_files
+from ..utils.table_files import read_table
 
 # %% ../../nbs/api/text/corpus.ipynb #0925b486
 _NOT_A_LETTER = re.compile(r"[^\w\s']|_|'(?!\w)|(?<!\w)'")

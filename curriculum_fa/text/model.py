@@ -17,12 +17,12 @@ import pandas as pd
 import torch
 from scipy.special import softmax
 
-from ..checks import check_choice, check_whole
-from ..files import atomic_path, check_version, open_archive
 from .corpus import normalise
 from .network import RNNLM, LMSettings
 from .ngram import KneserNey
 from .vocabulary import UNKNOWN, Sentences, Vocabulary
+from ..utils.checks import check_choice, check_whole
+from ..utils.files import atomic_path, check_version, open_archive
 
 # %% ../../nbs/api/text/model.ipynb #ff90a5eb
 def word_scores(network: RNNLM | KneserNey, text: Sentences) -> np.ndarray:

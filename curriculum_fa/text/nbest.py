@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from rapidfuzz.distance import Levenshtein
 
-from ..checks import name_some
-from ..files import read_lines, visible_files
-from ..table_files import read_table, to_numbers
 from .corpus import normalise
+from ..utils.checks import name_some
+from ..utils.files import read_lines, visible_files
+from ..utils.table_files import read_table, to_numbers
 
 # %% ../../nbs/api/text/nbest.ipynb #6a0dc020
 def _read_keyed(path: str | Path) -> dict[str, str]:

@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence
 
-from ..checks import check_choice, check_number, check_whole
 from .vocabulary import END, Sentences
+from ..utils.checks import check_choice, check_number, check_whole
 
 # %% ../../nbs/api/text/network.ipynb #de117a61
 @dataclass(frozen=True)

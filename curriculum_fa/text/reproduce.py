@@ -16,7 +16,6 @@ import pandas as pd
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 
-from ..checks import check_whole
 from ..experiment.report import Report
 from ..experiment.statistics import holm
 from .compare import compare_language_models, report_of
@@ -26,6 +25,7 @@ from .network import LMSettings
 from .rescoring import rescore
 from .topics import find_topics
 from .training import prepare
+from ..utils.checks import check_whole
 
 # %% ../../nbs/api/text/reproduce.ipynb #ae47682b
 @dataclass(frozen=True)

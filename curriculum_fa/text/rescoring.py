@@ -12,10 +12,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from ..checks import name_some
 from ..experiment.statistics import mean_and_error, p_value
 from .corpus import normalise
 from .model import KComponentModel
+from ..utils.checks import name_some
 
 # %% ../../nbs/api/text/rescoring.ipynb #c40c67de
 class _Choice:

@@ -9,7 +9,7 @@ __all__ = ['PARTS', 'split_corpus']
 import numpy as np
 import pandas as pd
 
-from ..checks import name_some
+from ..utils.checks import name_some
 
 # %% ../../nbs/api/text/splits.ipynb #ca312384
 _SHINGLE = 10

@@ -13,7 +13,7 @@ from sklearn.decomposition import LatentDirichletAllocation
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 
-from ..checks import check_whole
+from ..utils.checks import check_whole
 
 # %% ../../nbs/api/text/topics.ipynb #7e38acc2
 def find_topics(split: pd.DataFrame, k: int = 5, seed: int = 0) -> pd.Series:

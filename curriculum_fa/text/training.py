@@ -19,8 +19,7 @@ from fastai.torch_core import no_random
 from scipy.optimize import minimize_scalar
 from tqdm.auto import tqdm
 
-from ..checks import check_choice
-from ..domains import AllToSpecific, DataSorting, StartFromVocabulary
+from ..callbacks.domains import AllToSpecific, DataSorting, StartFromVocabulary
 from .learner import lm_learner
 from .model import KComponentModel, word_scores
 from .names import BASELINE, GENERAL, METHODS
@@ -30,6 +29,7 @@ from .sources import load_corpus
 from .splits import PARTS, split_corpus
 from .topics import find_topics
 from .vocabulary import Vocabulary
+from ..utils.checks import check_choice
 
 # %% ../../nbs/api/text/training.ipynb #ae8dbe29
 def interpolation_weight(first: np.ndarray, second: np.ndarray) -> float:

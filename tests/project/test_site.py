@@ -1,0 +1,190 @@
+"""The built site, and the explainers in a live JupyterLab, as Chromium sees them."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from functools import partial
+from html.parser import HTMLParser
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import nbformat
+import pytest
+from playwright.sync_api import TimeoutError as BrowserTimeout
+from playwright.sync_api import expect, sync_playwright
+
+pytestmark = pytest.mark.browser
+SITE = Path(__file__).parents[2] / "_docs"
+EXPLAINED = {"pacing": 4, "forgetting": 2, "tails": 3, "noise": 2}  # And how many controls
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page()
+        page.set_default_timeout(60_000)
+        yield page
+        browser.close()
+
+
+@pytest.fixture
+def address():
+    class Quiet(SimpleHTTPRequestHandler):
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=SITE)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.fixture
+def faults(page, address):
+    """Console errors, failed requests and outside requests, which are stopped before they leave."""
+    found = []
+
+    def refuse(route):
+        found.append(f"outside request: {route.request.url}")
+        route.abort()
+
+    page.route(lambda url: not url.startswith(address), refuse)
+    page.on("pageerror", lambda error: found.append(f"{page.url}: {error}"))
+    page.on(
+        "console", lambda message: message.type == "error" and found.append(f"{page.url}: {message.text}")
+    )
+    return found
+
+
+class Links(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.links, self.ids = [], set()
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        attributes = dict(attributes)
+        self.ids.add(attributes.get("id"))
+        self.links += [attributes[name] for name in ("href", "src") if attributes.get(name)]
+
+
+def test_no_broken_link_and_no_heavy_page():
+    pages = {path.resolve(): Links(path) for path in SITE.rglob("*.html")}
+    assert len(pages) > 50 and max(path.stat().st_size for path in pages) < 5_000_000
+    broken = []
+    for path, parsed in pages.items():
+        for link in map(urlsplit, parsed.links):
+            target = (path.parent / unquote(link.path)).resolve() if link.path else path
+            missing_anchor = (
+                link.fragment and target in pages and unquote(link.fragment) not in pages[target].ids
+            )
+            if not link.scheme and (not target.exists() or target.suffix == ".ipynb" or missing_anchor):
+                broken.append(f"{path.name}: {link.geturl()}")
+    assert not broken
+
+
+def test_every_page_loads_and_fits_a_phone(page, address, faults):
+    page.set_viewport_size({"width": 390, "height": 800})
+    for path in sorted(SITE.rglob("*.html")):
+        page.goto(f"{address}/{path.relative_to(SITE).as_posix()}")
+        if page.evaluate("document.documentElement.scrollWidth") > 390:
+            faults.append(f"{path.name} scrolls sideways")
+        if path.parent.name == "lessons" and page.locator("main img:not([alt]), main img[alt='']").count():
+            faults.append(f"{path.name} has a picture with no text alternative")
+    assert not faults
+
+
+def test_search(page, address, faults):
+    page.goto(f"{address}/index.html?showSearch=1")
+    page.locator(".aa-Input").first.fill("catastrophic forgetting")
+    expect(page.locator(".aa-Item a[href*='lessons/forgetting']").first).to_be_visible(timeout=60_000)
+    assert not faults
+
+
+@pytest.mark.parametrize("lesson", EXPLAINED)
+def test_sliders_without_a_kernel(page, address, faults, lesson):
+    page.goto(f"{address}/lessons/{lesson}.html")
+    frame, controls = page.locator(".cfa-frame"), page.locator(".cfa-controls :is(input, select)").all()
+    assert len(controls) == EXPLAINED[lesson]
+    for control in controls:
+        before = frame.screenshot()
+        control.press("End" if control.input_value() == "0" else "Home")
+        assert frame.screenshot() != before
+        assert frame.locator("img").evaluate_all(
+            "images => images.every(image => image.naturalWidth && image.alt)"
+        )
+        control.press("End")  # So that no later control meets a bell with both tails cut
+    assert not faults
+
+
+@pytest.fixture
+def lab(tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    options = [
+        f"--ServerApp.port={port}",
+        "--ServerApp.ip=127.0.0.1",
+        "--IdentityProvider.token=test",
+        "--LabApp.news_url=",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+        "--no-browser",
+        *(["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
+    ]
+    folders = {name: str(tmp_path / name) for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR")}
+    env = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"} | folders
+    with subprocess.Popen([sys.executable, "-m", "jupyterlab", *options], cwd=tmp_path, env=env) as server:
+        try:
+            for _ in range(600):
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.2)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.terminate()
+
+
+def test_sliders_in_jupyterlab(page, lab, tmp_path):
+    calls = ["explain.forgetting(epochs=4, seeds=1)", "explain.tails(mus=[0.25, 0.75], epochs=1, seeds=1)"]
+    sources = ["'ready'", *(f"from curriculum_fa import explain\n{call}" for call in calls)]
+    cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), tmp_path / "live.ipynb")
+    errors = []
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.route(
+        lambda url: not url.startswith(lab), lambda route: errors.append(route.request.url) or route.abort()
+    )
+    page.set_viewport_size({"width": 1400, "height": 2200})
+    page.goto(f"{lab}/lab/tree/live.ipynb?token=test")
+    # JupyterLab shows an idle kernel while it is still connecting, and may lose a run that is asked for then.
+    started = page.locator(".jp-CodeCell").first.locator(".jp-InputPrompt", has_text=re.compile(r"\d"))
+    for _ in range(10):
+        page.locator(".jp-Notebook-ExecutionIndicator[data-status='idle']").wait_for()
+        page.wait_for_timeout(2000)
+        page.get_by_role("menuitem", name="Run").click()
+        page.locator(".lm-Menu-item[data-command='runmenu:run-all']").click()
+        with suppress(BrowserTimeout):
+            started.wait_for(timeout=10_000)
+            break
+
+    for number, sliders in enumerate((2, 3), start=1):
+        cell = page.locator(".jp-CodeCell").nth(number)
+        frame = cell.locator(".cfa-frame")
+        frame.wait_for(timeout=120_000)
+        expect(cell.locator(".noUi-handle")).to_have_count(sliders)
+        for handle in cell.locator(".noUi-handle").all():
+            before = frame.locator("img").first.get_attribute("src")
+            handle.press("ArrowRight" if float(handle.get_attribute("aria-valuenow")) == 0 else "ArrowLeft")
+            expect(frame.locator("img").first).not_to_have_attribute("src", before, timeout=60_000)
+    assert not errors
