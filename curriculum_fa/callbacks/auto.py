@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from ..bridge.head_inputs import HeadInputs, head_inputs
 from ..bridge.loader import Batch
-from ..bridge.losses import Seen, inner_loss, no_loss, plain
+from ..bridge.losses import Predictions, inner_loss, no_loss, plain
 from .recorder import LossCallback
 from .suspects import Findings, LabelReport
 from ..core.distributions import Distribution, Uniform, Weights
@@ -167,7 +167,7 @@ class AutoCurriculum(LossCallback, LabelReport):
         if self._training and self._finished().tracker:
             super().after_loss()
 
-    def observe(self, seen: Seen) -> None:
+    def observe(self, seen: Predictions) -> None:
         findings, logits = self._finished(), seen.logits
         if logits is None or findings.tracker is None:
             return

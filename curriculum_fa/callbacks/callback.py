@@ -18,7 +18,7 @@ import pandas as pd
 import torch
 from fastai.callback.core import Callback
 
-from ..bridge.checkpoints import pack, stow, stowed, unpack
+from ..bridge.checkpoints import load_from_optimizer, pack, save_in_optimizer, unpack
 from ..bridge.loader import Batch, DrawnLoader, Source, is_aside, start_epoch
 from ..bridge.losses import training_source
 from ..core.distributions import Distribution, Uniform, Weights, project
@@ -204,7 +204,7 @@ class SamplingCallback(Callback):
         self._epoch_counts, self._training, self._row_due = counts[:0].copy(), False, self.report
         self._done = self.run_epoch + 1
         self._add_history(counts)
-        stow(self.learn.opt, self.state_dict())
+        save_in_optimizer(self.learn.opt, self.state_dict())
 
     def after_validate(self) -> None:
         if self._row_due and hasattr(self.learn, "recorder"):
@@ -260,13 +260,13 @@ class SamplingCallback(Callback):
         "The state of a run that this fit goes on with. One that would overrun `total_epochs` starts anew."
         if self.total_epochs is None:
             return None
-        state = self._loaded or (self.state_dict() if returning else stowed(self.learn.opt))
+        state = self._loaded or (self.state_dict() if returning else load_from_optimizer(self.learn.opt))
         fits = state and self._is_own(state) and state["done"] + self.learn.n_epoch <= self.total_epochs
         return state if fits else None
 
     def _state_to_resume(self, epoch: int) -> dict[str, Any] | None:
         "This callback's state from just before `epoch`."
-        state = self._loaded or stowed(self.learn.opt)
+        state = self._loaded or load_from_optimizer(self.learn.opt)
         if state and self._is_own(state) and state["done"] - state["offset"] == epoch:
             return state
         if self.saved:

@@ -16,8 +16,8 @@ from fastai.torch_core import apply
 from torch import Tensor
 
 from ..bridge.loader import Batch, Source
-from ..bridge.losses import Seen
-from ..bridge.passes import look
+from ..bridge.losses import Predictions
+from ..bridge.passes import predict_batch
 from .recorder import LossCallback
 
 # %% ../../nbs/api/callbacks/candidates.ipynb #b2336160
@@ -93,13 +93,13 @@ class Choosing(Weighing):
             self.read = step + 1
             yield batch
 
-    def measure(self, indices: np.ndarray, batch: Any) -> Seen:
+    def measure(self, indices: np.ndarray, batch: Any) -> Predictions:
         "What candidates are chosen by."
-        return look(self.learn, self.source, indices, batch, self._loss_func)
+        return predict_batch(self.learn, self.source, indices, batch, self._loss_func)
 
-    def score(self, indices: np.ndarray, batch: Any) -> Seen:
+    def score(self, indices: np.ndarray, batch: Any) -> Predictions:
         "The measure of one batch of candidates, over all processes."
-        seen = Seen.pooled([self.measure(indices, batch)], self.source)
+        seen = Predictions.pooled([self.measure(indices, batch)], self.source)
         self.scoring_passes += len(seen.indices)
         self.observe(seen)
         return seen

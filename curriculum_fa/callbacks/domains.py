@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike
 from ..bridge.examples import is_tabular
 from ..bridge.loader import Source
 from ..bridge.metrics import domain_metrics, measure_domain
-from ..bridge.passes import survey
+from ..bridge.passes import predict_indices
 from .callback import SamplingCallback
 from ..core.distributions import Weights
 from ..core.ranking import draw_epoch
@@ -123,7 +123,9 @@ class DomainCurriculum(SamplingCallback):
 
     def _watch(self, members: np.ndarray) -> None:
         "Keep the weights if they are the best yet on these validation examples."
-        loss = survey(self.learn, self._valid, np.flatnonzero(members), self._loss_func).losses.mean()
+        loss = predict_indices(
+            self.learn, self._valid, np.flatnonzero(members), self._loss_func
+        ).losses.mean()
         self._waited += 1
         if loss < self.best_loss:
             weights = get_model(self.learn.model).state_dict()

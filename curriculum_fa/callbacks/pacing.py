@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..bridge.loader import Batch
-from ..bridge.losses import Seen, as_hardest
+from ..bridge.losses import Predictions, as_hardest
 from .callback import SamplingCallback
 from .recorder import LossRecorder
 from ..core.distributions import Distribution, Normal, Uniform, Weights
@@ -91,7 +91,7 @@ class Pacing(SamplingCallback):
     def distribution(self, pos: float) -> Distribution | Weights:
         return self.schedule(pos)
 
-    def _observe(self, seen: Seen) -> None:
+    def _observe(self, seen: Predictions) -> None:
         self._losses[seen.indices], self._seen_in[seen.indices] = seen.losses, self.run_epoch
         if seen.classifies(self.source) and self.source.labels is not None:
             if self._confidence is None:

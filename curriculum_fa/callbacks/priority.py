@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from ..bridge.loader import Batch
-from ..bridge.losses import Seen, as_hardest, example_losses, plain
+from ..bridge.losses import Predictions, as_hardest, example_losses, plain
 from ..bridge.passes import predict
 from .candidates import Choosing, Waiting, Weighing
 from ..core.sampling import draw
@@ -107,14 +107,14 @@ class ImportanceSampling(Choosing):
         check_number("warmup", self.warmup, 0, 1, "[)")
         check_choice("by", self.by, ("loss", "gradient"))
 
-    def measure(self, indices: np.ndarray, batch: Any) -> Seen:
+    def measure(self, indices: np.ndarray, batch: Any) -> Predictions:
         if self.by == "loss" or (result := predict(self.learn, batch, self._loss_func)) is None:
             return super().measure(indices, batch)
         if not isinstance(result[1], torch.Tensor):
             raise ValueError("by='gradient' needs a model with one output tensor. Use by='loss'.")
         pred = plain(result[1]).detach().requires_grad_()
         (gradient,) = torch.autograd.grad(example_losses(self._loss_func, pred, result[2]).sum(), pred)
-        return Seen.of(indices, gradient.reshape(len(indices), -1).norm(dim=1), None, self.source)
+        return Predictions.of(indices, gradient.reshape(len(indices), -1).norm(dim=1), None, self.source)
 
     def feed(self, indices: np.ndarray) -> Iterator[Batch]:
         waiting, steps, importance = Waiting(self.source), self.source.steps(indices), []

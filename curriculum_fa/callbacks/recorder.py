@@ -17,8 +17,8 @@ from fastai.callback.mixup import MixHandler
 from torch import Tensor
 
 from ..bridge.loader import Batch
-from ..bridge.losses import Seen, as_hardest, example_losses, inner_loss, plain
-from ..bridge.passes import look, survey
+from ..bridge.losses import Predictions, as_hardest, example_losses, inner_loss, plain
+from ..bridge.passes import predict_batch, predict_indices
 from .callback import SamplingCallback
 from ..core.ranking import Ranking
 
@@ -26,16 +26,16 @@ from ..core.ranking import Ranking
 class LossRecorder:
     "Gives `observe` what the model makes of the batches that `cb` trains on, a stretch at a time."
 
-    def __init__(self, cb: SamplingCallback, observe: Callable[[Seen], None]) -> None:
+    def __init__(self, cb: SamplingCallback, observe: Callable[[Predictions], None]) -> None:
         self.cb, self.observe = cb, observe
-        self._pending: list[Seen] = []
+        self._pending: list[Predictions] = []
         self._steps: list[tuple] = []  # Indices, predictions and targets, whose losses are still to find
         self._in_bulk = False
         self._mixed = any(isinstance(other, MixHandler) for other in cb.learn.cbs)
 
-    def refresh(self, indices: np.ndarray) -> Seen:
+    def refresh(self, indices: np.ndarray) -> Predictions:
         cb = self.cb
-        seen = survey(cb.learn, cb.source, indices, cb._loss_func)
+        seen = predict_indices(cb.learn, cb.source, indices, cb._loss_func)
         cb.scoring_passes += len(seen.indices)
         if len(seen.indices):
             self.observe(seen)
@@ -46,7 +46,7 @@ class LossRecorder:
         for kept, batch in cb.source.load(indices):
             if self._mixed:
                 cb.scoring_passes += len(kept) * cb.source.ranks.world_size
-                self._pending.append(look(cb.learn, cb.source, kept, batch, cb._loss_func))
+                self._pending.append(predict_batch(cb.learn, cb.source, kept, batch, cb._loss_func))
                 self._tick()
             yield kept, batch
 
@@ -65,9 +65,11 @@ class LossRecorder:
             self._in_bulk = standard and all(isinstance(part, Tensor) and part.ndim <= 2 for part in tensors)
         self._tick()
 
-    def _losses_of(self, indices: np.ndarray, pred: Any, *targets: Any) -> Seen:
+    def _losses_of(self, indices: np.ndarray, pred: Any, *targets: Any) -> Predictions:
         with torch.no_grad():
-            return Seen.of(indices, example_losses(self.cb._loss_func, pred, targets), pred, self.cb.source)
+            return Predictions.of(
+                indices, example_losses(self.cb._loss_func, pred, targets), pred, self.cb.source
+            )
 
     def _tick(self) -> None:
         if len(self._pending) + len(self._steps) >= 64:  # Pooling each step would hold up other processes
@@ -78,7 +80,7 @@ class LossRecorder:
         for _, run in groupby(self._steps, key=lambda step: [part.shape[1:] for part in step]):
             indices, *tensors = zip(*run, strict=True)
             self._pending.append(self._losses_of(np.concatenate(indices), *map(torch.cat, tensors)))
-        seen, self._pending, self._steps = Seen.pooled(self._pending, self.cb.source), [], []
+        seen, self._pending, self._steps = Predictions.pooled(self._pending, self.cb.source), [], []
         if len(seen.indices):
             self.observe(seen)
 
@@ -95,11 +97,11 @@ class LossCallback(SamplingCallback):
         self.losses = np.full(self.source.n, np.nan, dtype=np.float32)  # NaN until seen
         self._recorder = LossRecorder(self, self.observe)
 
-    def observe(self, seen: Seen) -> None:
+    def observe(self, seen: Predictions) -> None:
         "Take note of `seen`, in which an example may come more than once."
         self.losses[seen.indices] = seen.losses
 
-    def refresh(self, indices: np.ndarray) -> Seen:
+    def refresh(self, indices: np.ndarray) -> Predictions:
         "Observe `indices` without training on them or augmenting them. Call it between epochs, as in `draw`."
         return self._recorder.refresh(indices)
 

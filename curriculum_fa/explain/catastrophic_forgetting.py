@@ -19,7 +19,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from tqdm.auto import tqdm
 
-from ..bridge.passes import survey
+from ..bridge.passes import predict_indices
 from ..callbacks.pacing import Curriculum
 from ..core.distributions import project
 from ..core.ranking import Ranking
@@ -45,7 +45,9 @@ class _Watched(Curriculum):
         self.predicted: list[np.ndarray] = []
 
     def end_epoch(self) -> None:
-        logits: Any = survey(self.learn, self.source, np.arange(self.source.n), self._loss_func).logits
+        logits: Any = predict_indices(
+            self.learn, self.source, np.arange(self.source.n), self._loss_func
+        ).logits
         self.predicted.append(logits.argmax(1))
 
 

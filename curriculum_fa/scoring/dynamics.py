@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..bridge.losses import Seen, scores_of
+from ..bridge.losses import Predictions, scores_of
 from ..callbacks.recorder import LossCallback
 from ..core.scores import Scores
 
@@ -42,7 +42,7 @@ class TrainingDynamics(LossCallback):
         self._now = np.full((3, self.source.n), np.nan, dtype=np.float32)
         return super().draw()
 
-    def observe(self, seen: Seen) -> None:
+    def observe(self, seen: Predictions) -> None:
         super().observe(seen)
         self._now[0, seen.indices] = seen.losses
         if seen.logits is not None and seen.classifies(self.source) and self.source.labels is not None:

@@ -24,8 +24,8 @@ from scipy.special import softmax
 from torch import Tensor
 
 from ..bridge.loader import Source
-from ..bridge.losses import Seen, judge, scores_of, training_source
-from ..bridge.passes import plain_pass, survey
+from ..bridge.losses import Predictions, judge, scores_of, training_source
+from ..bridge.passes import plain_pass, predict_indices
 from ..callbacks.callback import SamplingCallback
 from ..callbacks.pacing import Curriculum, MovingNormal, Vanilla
 from ..core.distributions import Weights
@@ -53,12 +53,14 @@ def _copy(learn: Learner) -> Learner:
     return student
 
 
-def _train_and_look(learn: Learner, cb: SamplingCallback, indices: np.ndarray, epochs: int, lr: Any) -> Seen:
+def _train_and_look(
+    learn: Learner, cb: SamplingCallback, indices: np.ndarray, epochs: int, lr: Any
+) -> Predictions:
     student = _copy(learn)
 
-    def look(indices: np.ndarray) -> Seen:
+    def look(indices: np.ndarray) -> Predictions:
         with student.validation_context():  # Readies mixed precision and the like
-            return survey(student, training_source(student), indices, student.loss_func)
+            return predict_indices(student, training_source(student), indices, student.loss_func)
 
     try:
         look(indices[:2])  # A loss with no value for each example fails now, not after the fit
@@ -158,7 +160,7 @@ def out_of_fold_scores(
         weights[held_out] = 0
         cb = Curriculum(np.zeros(source.n), Weights(weights), seed=seed)
         parts.append(_train_and_look(learn, cb, held_out, epochs, lr))
-    scores = scores_of(source, *judge(seen := Seen.joined(parts), source))
+    scores = scores_of(source, *judge(seen := Predictions.joined(parts), source))
     if seen.logits is not None and source.labels is not None and len(seen.indices) == source.n:
         columns = np.unique(source.labels) if source.classes is None else np.arange(len(source.classes))
         if columns[0] >= 0 and columns[-1] < seen.logits.shape[1]:
