@@ -115,20 +115,24 @@ class AutoCurriculum(LossCallback, LabelReport):
         tracker = NoiseTracker(kind, targets.reshape(len(rows), -1))
         if found.features is not None:
             tracker.add_features(found.features if usable.all() else found.features[usable])
+            tracker.update()
         if (scores := self._scores) is not None:
             if kind == "classes" and scores.probabilities is not None and scores.labels is not None:
                 columns, probabilities = scores.labels[rows[first]], scores.probabilities  # In its numbering
                 chunks = np.array_split(np.arange(len(rows)), 1 + len(rows) // 4096)
                 tracker.add_teacher((chunk, probabilities[rows[chunk]][:, columns]) for chunk in chunks)
+                tracker.update()
             else:
                 warnings.warn(
                     "These scores hold no class probabilities, so AutoCurriculum does without them.",
                     stacklevel=2,
                 )
+        if not tracker.teachers:
+            tracker.update()
         if self._old_logits is not None:
             tracker.student.add(np.arange(len(rows)), self._old_logits[rows])
-        if self._old_logits is not None or not tracker.estimates:
-            tracker.update()
+            tracker.epochs = len(self._old_rates)
+            tracker.update(student=bool(self._old_rates[-1, 0] > 0.02))  # Where 0.2.0 began to act
         # The processes' arithmetic may differ in the last digit, and their draws must not.
         return source.ranks.first(Findings(tracker, rows, classes, writable, rates=self._old_rates))
 
@@ -179,10 +183,9 @@ class AutoCurriculum(LossCallback, LabelReport):
 
     def end_epoch(self) -> None:
         super().end_epoch()
-        findings, done = self._finished(), self.run_epoch + 1
-        # After 1, 2, 3, 4, 6, 8, 12, 16... epochs, since a model changes ever more slowly.
-        if (tracker := findings.tracker) and done // (done & -done) in (1, 3) and tracker.student.seen.any():
-            tracker.update()
+        findings = self._finished()
+        if tracker := findings.tracker:
+            tracker.end_epoch()
             tracker.estimates = self.source.ranks.first(tracker.estimates)
         findings.note_epoch()
 

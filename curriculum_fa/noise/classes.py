@@ -10,16 +10,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.optimize import minimize
+from scipy.special import ndtri
 
 from .estimate import SIGNIFICANT, NoiseEstimate, fitted_rows
 
 # %% ../../nbs/api/noise/classes.ipynb #62a220b6
-def anchor_counts(logits: np.ndarray, labels: np.ndarray, share: float) -> np.ndarray:
+def anchor_counts(probabilities: np.ndarray, labels: np.ndarray, share: float) -> np.ndarray:
     "How often each label (column) is given to the most confident `share` of each predicted class (row)."
-    k, predicted = logits.shape[1], logits.argmax(1)
-    order = np.lexsort((-logits.max(1), predicted))
+    k, predicted = probabilities.shape[1], probabilities.argmax(1)
+    order = np.lexsort((-probabilities.max(1), predicted))
     sizes = np.bincount(predicted, minlength=k)
     place = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[predicted[order]]
     anchors = order[place < share * sizes[predicted[order]]]
@@ -39,13 +41,18 @@ def _softmax(logits: np.ndarray) -> np.ndarray:
 class _Likelihood:
     "Of `labels`, given `logits` of shape (sets, classes, examples). NumPy sums long rows more quickly."
 
-    def __init__(self, logits: np.ndarray, labels: np.ndarray) -> None:
+    def __init__(self, logits: np.ndarray, labels: np.ndarray, known: np.ndarray | None = None) -> None:
         self.logits, self.labels, (self.sets, self.k, self.n) = logits, labels, logits.shape
-        confusion = anchor_counts(logits.sum(0).T, labels, 0.5)
-        np.fill_diagonal(confusion, -1)
         self.identity = np.eye(self.k, dtype=logits.dtype)
-        self.flip = self.identity[confusion.argmax(1)] - self.identity
+        self.base = self.identity if known is None else known  # The transition matrix at rates of 0
         self.one_hot = sparse.csr_array(self.identity[labels])
+        # A first fit, of weights and biases alone, finds the anchor points and so the look-alikes.
+        self.flip, self.start = 0 * self.identity, np.r_[np.ones(self.sets), np.zeros(3 * self.k + 1)]
+        self.start = self.fit()[1]
+        self.plain = self.prior(self.start, logits).T
+        confusion = anchor_counts(self.plain, labels, 0.5)
+        np.fill_diagonal(confusion, -1)
+        self.flip = self.identity[confusion.argmax(1)] - self.identity
 
     def split(self, parameters: np.ndarray) -> list[np.ndarray]:
         "Weights, biases, softening, the share redrawn, and the shares flipped."
@@ -60,7 +67,7 @@ class _Likelihood:
 
     def transition(self, parameters: np.ndarray) -> np.ndarray:
         redrawn, flipped = self.split(parameters * _STEP)[3:]
-        return (1 - redrawn) * (self.identity + flipped[:, None] * self.flip) + redrawn / self.k
+        return (1 - redrawn) * (self.base + flipped[:, None] * self.flip) + redrawn / self.k
 
     def loss(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         "The mean negative log-likelihood, and its gradient."
@@ -82,8 +89,9 @@ class _Likelihood:
 
     def fit(self, soften: float = 0, redraw: float = 0, flip: float = 0) -> tuple[float, np.ndarray]:
         "The highest log-likelihood and its parameters, given an upper bound on each kind."
-        k, ones = self.k, np.ones(self.k)
-        start = np.r_[np.full(self.sets, 3 / self.sets), np.zeros(2 * k), redraw > 0, (flip > 0) * ones]
+        k, start = self.k, self.start.copy()
+        if redraw:  # No noise is often a local optimum, so begin with some, and with sharper predictions
+            start[: self.sets], start[-k - 1], start[-k:] = 2 * start[: self.sets], 1, flip > 0
         bounds = [(0, 30)] * self.sets + [(None, None)] * k + [(0, soften)] * k
         bounds += [(0, redraw / _STEP)] + [(0, flip / _STEP)] * k
         best = minimize(self.loss, start, jac=True, bounds=bounds, options={"ftol": 1e-6, "maxiter": 100})
@@ -91,6 +99,9 @@ class _Likelihood:
 
 # %% ../../nbs/api/noise/classes.ipynb #23c326a9
 _MISFIT = 0.15  # On clean data, up to this share of the predictions' own errors passed for noise
+_NO_BORDERLINE = (
+    0.04  # Log-likelihood an example. Clean tables whose labels are partly chance reach half of it
+)
 _MOST_REDRAWN, _MOST_FLIPPED = 0.9, 0.45  # Beyond these, classes could not be told apart
 _ALTERNATIVES = 3  # The posterior is kept for so many other classes, to bound its memory
 _CHUNK = 4096
@@ -103,14 +114,40 @@ def _interval(model: _Likelihood, parameters: np.ndarray, significant: bool) -> 
     scores = 1 - prior[labels, np.arange(model.n)] / (prior * transition[:, labels]).sum(0)
     own_errors = max(0, np.mean(prior.argmax(0) != labels) - rate)
     margin = float(2 * rate / (np.linalg.norm(scores) + 1e-9) + _MISFIT * own_errors)
-    if significant and rate > margin:
-        return rate - margin, min(rate + margin, 1)
-    counts = anchor_counts(model.logits.sum(0).T, labels, 0.2)
+    counts = anchor_counts(model.plain, labels, 0.2)
     disagreeing = counts.sum() - counts.trace()
+    if significant and rate > margin:
+        return rate - margin, float(np.clip(rate + margin, disagreeing / counts.sum(), 1))
     return 0.0, float(min((disagreeing + 2 * np.sqrt(disagreeing + 1)) / counts.sum(), 1))
 
 
-def estimate_wrong_classes(predictions: Sequence[Any], labels: np.ndarray) -> NoiseEstimate:
+def _select(model: _Likelihood, needed: float) -> tuple[np.ndarray, float, float, float, float]:
+    "The parameters of the best model with noise, and the first four fields of its `NoiseEstimate`."
+    overlap = model.fit(soften=30)
+    redrawn = model.fit(soften=30, redraw=_MOST_REDRAWN)
+    flipped = model.fit(redraw=_MOST_REDRAWN, flip=_MOST_FLIPPED)
+    log_likelihood, parameters = flipped if flipped[0] - redrawn[0] > SIGNIFICANT else redrawn
+    ratio = float(log_likelihood - overlap[0])
+    return parameters, *_interval(model, parameters, ratio > needed), ratio, float(log_likelihood)
+
+
+def _spread_out(probabilities: np.ndarray) -> np.ndarray:
+    "Logits in the same order of confidence, whose margins are half-normal, as overlap would make them."
+    logits = np.log(probabilities) - np.log(probabilities).mean(1, keepdims=True)
+    margins = np.ptp(np.partition(logits, -2, axis=1)[:, -2:], axis=1)
+    classes = pd.Series(margins).groupby(logits.argmax(1))  # Each predicted class keeps its mean margin
+    ranks = classes.rank() / (classes.transform("size") + 1)
+    normal = (ndtri(0.5 + ranks / 2) * classes.transform("mean")).to_numpy()
+    spread = (logits * (normal / (margins + 1e-6))[:, None]).astype(np.float32)
+    return spread.T[None].copy() / (spread.std() + 1e-9)
+
+
+def estimate_wrong_classes(
+    predictions: Sequence[Any],
+    labels: np.ndarray,
+    trust: np.ndarray | None = None,
+    known: NoiseEstimate | None = None,
+) -> NoiseEstimate:
     """Estimate the transition matrix, the noise rate, and which labels are wrong.
 
     Parameters
@@ -119,6 +156,10 @@ def estimate_wrong_classes(predictions: Sequence[Any], labels: np.ndarray) -> No
         One or more sets of logits or log probabilities, on any scale. They are read some rows at a time.
     labels : ndarray of shape (examples,)
         The given classes, as column numbers.
+    trust : ndarray of shape (examples,), optional
+        From 1, to 0 where the predictions say nothing. It multiplies the logits.
+    known : NoiseEstimate, optional
+        Keep its transition matrix and interval, and only work out anew which labels are wrong.
 
     Returns
     -------
@@ -127,27 +168,31 @@ def estimate_wrong_classes(predictions: Sequence[Any], labels: np.ndarray) -> No
 
     def centred(rows: np.ndarray) -> np.ndarray:
         logits = np.array([each[rows].T for each in predictions], dtype=np.float32)
-        return logits - logits.mean(1, keepdims=True)
+        return (logits - logits.mean(1, keepdims=True)) * (1 if trust is None else trust[rows])
 
     logits = centred(rows := fitted_rows(len(labels)))
     scale = np.maximum(logits.std((1, 2), keepdims=True), 1e-9)
-    model = _Likelihood(logits / scale, labels[rows])
-    overlap = model.fit(soften=30)
-    redrawn = model.fit(soften=30, redraw=_MOST_REDRAWN)
-    flipped = model.fit(redraw=_MOST_REDRAWN, flip=_MOST_FLIPPED)
-    log_likelihood, parameters = flipped if flipped[0] - redrawn[0] > SIGNIFICANT else redrawn
-    ratio = float(log_likelihood - overlap[0])
-    low, high = _interval(model, parameters, ratio > SIGNIFICANT)
-    transition = model.transition(parameters) if low else model.identity
+    logits /= scale
+    if known:
+        transition, (low, high, ratio, fit) = known.transition, known[:4]
+    else:
+        model = _Likelihood(logits, labels[rows])
+        parameters, low, high, ratio, fit = _select(model, SIGNIFICANT)
+        ranked = _Likelihood(_spread_out(model.plain), model.labels)
+        found = _select(ranked, max(SIGNIFICANT, _NO_BORDERLINE * model.n))
+        if found[1]:
+            model, (parameters, low, high, ratio, _) = ranked, found
+        transition = model.transition(parameters) if low else model.identity
+    model = _Likelihood(logits, labels[rows], transition)
     # Without noise, the odds against a label under the prior still rank it. No mistake is impossible.
     weights = np.maximum(transition, 1e-6) if low else np.ones_like(transition)
 
-    parts = []
+    parts, kept = [], min(_ALTERNATIVES, model.k - 1)
     for rows in np.split(np.arange(len(labels)), range(_CHUNK, len(labels), _CHUNK)):
-        joint = (model.prior(parameters, centred(rows) / scale) * weights[:, labels[rows]]).T
+        joint = (model.prior(model.start, centred(rows) / scale) * weights[:, labels[rows]]).T
         given = np.arange(len(rows)), labels[rows]
         right, joint[given] = joint[given], 0
         wrong = joint.sum(1)
-        others = np.argsort(-joint, axis=1)[:, : min(_ALTERNATIVES, model.k - 1)].astype(np.int32)
+        others = np.argpartition(-joint, range(kept), axis=1)[:, :kept].astype(np.int32)
         parts.append((np.log(wrong / right), others, np.take_along_axis(joint, others, 1) / wrong[:, None]))
-    return NoiseEstimate(low, high, ratio, transition, *map(np.concatenate, zip(*parts, strict=True)))
+    return NoiseEstimate(low, high, ratio, fit, transition, *map(np.concatenate, zip(*parts, strict=True)))

@@ -36,6 +36,8 @@ class NoiseEstimate(NamedTuple):
         The interval of the share of wrong labels. `low` is 0 unless noise was found.
     log_likelihood_ratio : float
         How much better the labels are explained with noise than without.
+    log_likelihood : float
+        How well they are explained with it. Better predictions raise this.
     transition : ndarray of shape (classes, classes)
         The chance of each label (column) given the true class (row). It is the identity unless noise was
         found, and empty for quantities.
@@ -50,6 +52,7 @@ class NoiseEstimate(NamedTuple):
     low: float
     high: float
     log_likelihood_ratio: float
+    log_likelihood: float
     transition: np.ndarray
     log_odds: np.ndarray
     alternatives: np.ndarray

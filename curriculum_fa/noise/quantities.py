@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import betaln, expit, log_expit
+from scipy.stats import median_abs_deviation
 
 from .estimate import SIGNIFICANT, NoiseEstimate, fitted_rows
 
@@ -34,7 +35,9 @@ def winsorise(values: np.ndarray) -> np.ndarray:
     return values.clip(low - 1.5 * (high - low), high + 1.5 * (high - low))
 
 
-def estimate_wild_targets(predictions: Sequence[Any], targets: np.ndarray) -> NoiseEstimate:
+def estimate_wild_targets(
+    predictions: Sequence[Any], targets: np.ndarray, trust: np.ndarray | None = None
+) -> NoiseEstimate:
     """Estimate the share of a regression's targets that are outliers, and which they are.
 
     Parameters
@@ -43,6 +46,8 @@ def estimate_wild_targets(predictions: Sequence[Any], targets: np.ndarray) -> No
         One or more sets of predictions, on any scale.
     targets : ndarray of shape (examples,)
         The given quantities.
+    trust : ndarray of shape (examples,), optional
+        From 1, to 0 where the predictions say nothing. It multiplies the prior odds of an outlier.
 
     Returns
     -------
@@ -59,25 +64,34 @@ def estimate_wild_targets(predictions: Sequence[Any], targets: np.ndarray) -> No
     # No wild target is more concentrated than the data, or a cap or a common value would pass for one.
     start = [np.log(np.median(errors) + 0.01), 0, 0, 1.5, worst.mean(), np.log1p(worst.std()), 0, *weights]
     bounds = [(-5, 3), (-3, 3), (-3, 3), (0, 4), (None, None), (0, 50)] + [(-10, 10)] * (1 + len(weights))
-    fitted = x[rows], y[rows]
+    fitted, log_trust = (x[rows], y[rows]), np.zeros(len(y)) if trust is None else np.log(trust + 1e-9)
 
     def loss(parameters: np.ndarray) -> float:
         _, right, wild = _log_densities(parameters[1:], *fitted)
-        return -np.logaddexp(right + log_expit(-parameters[0]), wild + log_expit(parameters[0])).mean()
+        prior = parameters[0] + log_trust[rows]
+        return -np.logaddexp(right + log_expit(-prior), wild + log_expit(prior)).mean()
 
-    options = {"ftol": 1e-6, "maxiter": 100}
+    options = {"ftol": 1e-7, "maxiter": 100}
     plain = minimize(lambda p: -_log_densities(p, *fitted)[1].mean(), start, bounds=bounds, options=options)
+    bounds[3] = (1.4, 4)  # With tails of under four degrees of freedom, it would absorb some wild targets
     mixed = minimize(loss, [-2, *start], bounds=[(-12, 0), *bounds], options=options)
     ratio = float((plain.fun - mixed.fun) * len(rows))
     predicted, right, wild = _log_densities(mixed.x[1:], x, y)
-    log_odds = mixed.x[0] + wild - right
+    log_odds = mixed.x[0] + log_trust + wild - right
 
-    trust, rate = expit(-log_odds) + 1e-300, float(expit(log_odds).mean())
-    variance = np.average((y - np.average(y, weights=trust)) ** 2, weights=trust)
-    unexplained = min(np.average((y - predicted) ** 2, weights=trust) / variance, 1) if variance else 1
+    kept, rate = log_odds <= max(0, log_odds.min()), float(expit(log_odds).mean())
+    scatter = median_abs_deviation(y[kept])
+    unexplained = min(np.median(abs(y - predicted)[kept]) / scatter, 1) ** 2 if scatter else 1
     margin = float(2 * np.sqrt((rate + 1 / len(rows)) / len(rows)) + 2 * rate * unexplained)
     low = max(rate - margin, 0.0) if ratio > SIGNIFICANT else 0.0
     alternatives = (centre + spread * predicted)[:, None]
     return NoiseEstimate(
-        low, min(rate + margin, 1), ratio, np.zeros((0, 0)), log_odds, alternatives, np.ones((len(y), 1))
+        low,
+        min(rate + margin, 1),
+        ratio,
+        float(-mixed.fun * len(rows)),
+        np.zeros((0, 0)),
+        log_odds,
+        alternatives,
+        np.ones((len(y), 1)),
     )

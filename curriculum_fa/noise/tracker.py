@@ -6,7 +6,7 @@
 __all__ = ['NoiseTracker']
 
 # %% ../../nbs/api/noise/tracker.ipynb #f00db766
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.special import expit, logsumexp
 
 from ..core.ridge import ridge_predictions, ridge_probabilities
 from .classes import estimate_wrong_classes
-from .estimate import NoiseEstimate
+from .estimate import MAX_FITTED, SIGNIFICANT, NoiseEstimate
 from .quantities import estimate_wild_targets, winsorise
 from .running_mean import RunningMean
 
@@ -32,6 +32,11 @@ def _draw_classes(
     return edges[:, -1], classes[np.arange(len(labels)), chosen]
 
 # %% ../../nbs/api/noise/tracker.ipynb #f908dfbd
+# Trust falls from 1 to 0 between these excesses of predicted error. Chance alone stays below the first.
+_EXCESS_ERROR = 0.05, 0.35
+_USEFUL = 0.03  # The log-likelihood an example that the student must add. A teacher's equal adds up to 0.02
+
+
 class NoiseTracker:
     """The best estimate so far of which targets are wrong.
 
@@ -46,7 +51,9 @@ class NoiseTracker:
     def __init__(self, kind: str, targets: np.ndarray) -> None:
         self.kind, self.targets = kind, targets
         self.width = int(targets.max()) + 1 if kind == "classes" else targets.shape[1]
-        self.student = self._table()
+        self.student, self.epochs = self._table(), 0
+        self.trust = np.ones(targets.shape, dtype=np.float32)
+        self.student_helps = np.zeros(targets.shape[1], dtype=bool)
         self.teachers: list[RunningMean] = []
         self.estimates: list[NoiseEstimate] = []  # One for each column
 
@@ -58,36 +65,67 @@ class NoiseTracker:
         self.teachers.append(table := self._table())
         for rows, values in chunks:
             table.add(rows, np.log(np.maximum(values, 1e-12)) if self.kind == "classes" else values)
-        self.update(self.teachers, held_out=True)
 
     def add_features(self, features: np.ndarray) -> None:
-        "Make a teacher of `features`: a ridge regression that leaves each example out."
+        "Make a teacher of `features`, by a leave-one-out ridge, and find where it errs too often."
         if self.kind == "classes":
-            return self.add_teacher(ridge_probabilities(features, self.targets[:, 0], self.width, seed=0))
-        targets = winsorise(self.targets) if self.kind == "quantities" else self.targets
-        self.add_teacher([(np.arange(len(targets)), ridge_predictions(features, targets, seed=0))])
+            labels, errors = self.targets[:, 0], np.zeros(self.targets.shape)
 
-    def _estimate(self, tables: list[RunningMean], column: int) -> NoiseEstimate:
-        targets = self.targets[:, column]
+            def chunks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+                for rows, p in ridge_probabilities(features, labels, self.width, seed=0):
+                    errors[rows, 0] = p.max(1) - p[np.arange(len(rows)), labels[rows]]
+                    yield rows, p
+
+            self.add_teacher(chunks())
+        else:
+            targets = winsorise(self.targets) if self.kind == "quantities" else self.targets
+            predicted = ridge_predictions(features, targets, seed=0)
+            self.add_teacher([(np.arange(len(targets)), predicted)])
+            errors = abs(targets - predicted)
+            if self.kind == "labels":  # As for two classes
+                errors = np.clip(2 * errors - 1, 0, 1)
+            else:  # Beyond three standard deviations of Gaussian errors
+                errors = 1.0 * (errors > 4.5 * np.median(errors, axis=0))
+        excess = ridge_predictions(features, errors, seed=0) - errors.mean(0)
+        self.trust = np.interp(excess, _EXCESS_ERROR, [1, 0]).astype(np.float32)
+
+    def _estimate(self, column: int, student: bool, known: NoiseEstimate | None = None) -> NoiseEstimate:
+        tables = [*self.teachers, self.student] if student or not self.teachers else self.teachers
+        targets, trust = self.targets[:, column], self.trust[:, column]
         if self.kind == "classes":
-            return estimate_wrong_classes(tables, targets)
+            return estimate_wrong_classes(tables, targets, trust, known)
         outputs = [table.values[:, column] for table in tables]
-        if self.kind == "quantities":
-            return estimate_wild_targets(outputs, targets)
-        return estimate_wrong_classes([np.outer(each - each.mean(), [0, 1]) for each in outputs], targets)
+        if self.kind == "labels":
+            logits = [np.outer(each - each.mean(), [0, 1]) for each in outputs]
+            return estimate_wrong_classes(logits, targets, trust, known)
+        new = estimate_wild_targets(outputs, targets, trust)
+        return NoiseEstimate(*known[:4], *new[4:]) if known else new
 
-    def update(self, tables: list[RunningMean] | None = None, held_out: bool = False) -> None:
-        "Estimate from `tables`, by default the teachers and the student, and keep the better result."
+    def update(self, student: bool = False) -> None:
+        "Test for noise with the teachers, and the `student` if it is held out. The clearest result stays."
 
-        def merit(estimate: NoiseEstimate) -> tuple[bool, float]:
+        def clarity(estimate: NoiseEstimate) -> tuple[bool, float]:
             return (True, estimate.log_likelihood_ratio) if estimate.low else (False, -estimate.high)
 
-        for column in range(self.targets.shape[1]):
-            new = self._estimate(tables or [*self.teachers, self.student], column)
-            if column == len(self.estimates):
-                self.estimates.append(new if new.low or held_out else new._replace(high=1.0))
-            elif (new.low or held_out) and merit(new) > merit(self.estimates[column]):
-                self.estimates[column] = new
+        new = [self._estimate(column, student) for column in range(self.targets.shape[1])]
+        pairs = list(zip(self.estimates or new, new, strict=True))
+        if student:
+            gains = np.array([now.log_likelihood - old.log_likelihood for old, now in pairs])
+            self.student_helps = gains > _USEFUL * min(len(self.targets), MAX_FITTED) + SIGNIFICANT
+        self.estimates = [max(pair, key=clarity) for pair in pairs]
+
+    def end_epoch(self) -> None:
+        "Let the student's predictions so far have their say."
+        self.epochs += 1
+        if self.epochs == 1:
+            return self.update(student=True)
+        # After 2, 3, 4, 6, 8, 12, 16... epochs, since a model changes ever more slowly.
+        due = self.epochs // (self.epochs & -self.epochs) in (1, 3)
+        for column, known in enumerate(self.estimates):
+            if due and known.low and self.student_helps[column]:
+                new = self._estimate(column, True, known)
+                if known.low <= new.wrong.mean() <= known.high:
+                    self.estimates[column] = new
 
     @property
     def wrong(self) -> np.ndarray:
@@ -133,10 +171,9 @@ class NoiseTracker:
 
     def state(self) -> dict[str, Any]:
         "Everything that it knows, as dictionaries of arrays and numbers."
-        return {
-            "kind": self.kind,
-            "targets": self.targets,
-            "tables": dict(enumerate(map(vars, [self.student, *self.teachers]))),
+        return vars(self) | {
+            "student": vars(self.student),
+            "teachers": dict(enumerate(map(vars, self.teachers))),
             "estimates": {column: estimate._asdict() for column, estimate in enumerate(self.estimates)},
         }
 
@@ -144,6 +181,7 @@ class NoiseTracker:
     def from_state(cls, state: dict[str, Any]) -> "NoiseTracker":
         "The tracker that gave `state`."
         tracker = cls(state["kind"], state["targets"])
-        tracker.student, *tracker.teachers = (RunningMean(**table) for table in state["tables"].values())
+        vars(tracker).update(state, student=RunningMean(**state["student"]))
+        tracker.teachers = [RunningMean(**table) for table in state["teachers"].values()]
         tracker.estimates = [NoiseEstimate(**estimate) for estimate in state["estimates"].values()]
         return tracker

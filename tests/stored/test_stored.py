@@ -68,10 +68,10 @@ def test_a_callback_resumes(release, name, through, tmp_path):
     np.testing.assert_allclose(cb.history[:SAVED_AFTER], before["history"])
     added = cb.counts - before["counts"]
     assert added.min() >= 0 and 0 < added.sum() <= (EPOCHS - SAVED_AFTER) * len(added)
-    if name == "AutoCurriculum":  # Afresh, its first epoch would be uniform
-        assert cb.history["seen"][SAVED_AFTER] < 0.9 and added[WRONG].mean() < added[~WRONG].mean() / 4
+    if name == "AutoCurriculum":
         assert sorted(cb.suspects().index) == np.flatnonzero(WRONG).tolist()
-    if name == "InfoBatch":  # Likewise
+        assert len(cb.plot().axes[0].lines[0].get_ydata()) == EPOCHS
+    if name == "InfoBatch":  # Afresh, its first epoch would be uniform
         assert cb.history["seen"][SAVED_AFTER] < 0.9
     if name == "TrainingDynamics":  # Never learnt, in all the epochs
         assert (cb.first_learnt(for_good=True).difficulty[WRONG] == EPOCHS).all()
