@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .encoding import encode, standardised
 from ..core.groups import join_groups
+from ..scoring.encoding import encode, standardised
 
 if TYPE_CHECKING:
     from curriculum_fa.arrays import ArrayLoaders
@@ -55,6 +55,7 @@ class Examples:
     groups: np.ndarray | None = None  # Equal for examples that a split must keep together
     alike: np.ndarray | None = None  # Equal for examples whose inputs are the same, and not by chance
     times: np.ndarray | None = None  # If given, a split holds out the latest examples
+    checks: np.ndarray | None = None  # A table's row checks, for its scores
 
     def __post_init__(self) -> None:
         if len(self.classes) < 2:

@@ -40,8 +40,11 @@ def run_score(arguments: Namespace) -> None:
 
         groups = near_copies(x)
     made = score_arrays(x, y, arguments.teacher, groups)
-    items = examples.items[examples.parts == "train"]
-    scores = Scores(made.difficulty, made.confidence, y, items, examples.classes)
+    train = examples.parts == "train"
+    checks = None if examples.checks is None else examples.checks[train]
+    scores = Scores(
+        made.difficulty, made.confidence, y, examples.items[train], examples.classes, checks=checks
+    )
     scores.save(arguments.out / "scores.csv")
     figures = {"scores": scores.plot().figure} | ({"examples": scores.show(x)} if x.ndim == 4 else {})
     (arguments.out / "examples.png").unlink(missing_ok=True)  # It would pass for this data's.

@@ -16,8 +16,9 @@ import numpy as np
 import pandas as pd
 
 from .columns import as_labels, as_values, is_missing, without_thousands
-from .encoding import MAX_CATEGORIES
 from .labelled import Examples, check_size, part_named
+from ..core.row_checks import make_checks
+from ..scoring.encoding import MAX_CATEGORIES
 from ..utils.checks import name_some
 from ..utils.table_files import NoHeader, read_table
 
@@ -179,6 +180,17 @@ def _is_varied(features: pd.DataFrame) -> bool:
     return chance * len(features) ** 2 < 0.01 or any(_is_prose(column) for _, column in features.items())
 
 
+def _row_checks(features: pd.DataFrame, text: pd.DataFrame, no_header: bool) -> np.ndarray | None:
+    "Checks that suit the file as `pd.read_csv` gives it: text as spelt, and unnamed columns from 0."
+    columns = {
+        int(name) - 1 if no_header else name: column
+        if column.dtype.kind == "f"
+        else text[name].mask(column.isna())
+        for name, column in features.items()
+    }
+    return make_checks(pd.DataFrame(columns, copy=False))
+
+
 def read_rows(file: Path, options: TableOptions) -> Examples:
     "A CSV or TSV table, one of whose columns holds the classes."
     if options.target is None:
@@ -237,4 +249,5 @@ def read_rows(file: Path, options: TableOptions) -> Examples:
         groups=groups,
         alike=_hashes(features) if varied else None,
         times=_times(table[time[0]]) if time else None,
+        checks=_row_checks(features, text, options.no_header),
     )

@@ -31,8 +31,8 @@ def _trace(column: pd.Series) -> tuple[str, np.ndarray] | None:
     if not all(isinstance(cell, str | PurePath) for cell in column.dropna().to_numpy()):
         return None
     codes, texts = pd.factorize(column)
-    # A file keeps its name when its folder moves.
-    names = (str(text).replace("\\", "/").rpartition("/")[2] for text in texts)
+    # A file keeps its name when its folder moves, and not every reader of a table strips its cells.
+    names = (str(text).replace("\\", "/").rpartition("/")[2].strip() for text in texts)
     return "hash", np.array([*(crc32(name.encode(errors="replace")) % 2**16 for name in names), -1])[codes]
 
 

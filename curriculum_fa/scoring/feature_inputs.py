@@ -12,36 +12,25 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from .encoding import encode
 from ..utils.checks import as_array
 
 # %% ../../nbs/api/scoring/feature_inputs.ipynb #05f4f650
-def _encode(table: pd.DataFrame, seed: int) -> pd.DataFrame:
-    from skrub import StringEncoder, TableVectorizer  # Slow to import, and only such tables need it
-
-    vectorizer = TableVectorizer(high_cardinality=StringEncoder(random_state=seed))
-    encoded = vectorizer.fit_transform(table.rename(columns=str).reset_index(drop=True)).astype(float)
-    for kind in ("numeric", "datetime"):
-        for name in vectorizer.kind_to_columns_[kind]:
-            part = encoded[vectorizer.input_to_outputs_[name]]
-            encoded[part.columns] = (part - part.mean()) / part.std().replace(0, 1)
-    return encoded
-
-
 def as_matrix(features: Any, seed: int, fill: bool = True) -> Any:
-    "`features` as an array of numbers, or a CSR matrix. With `fill`, a table's gaps are filled."
+    "`features` as an array of numbers, or a CSR matrix. Without `fill`, a table of numbers keeps its NaN."
     if sparse.issparse(features):
         return sparse.csr_matrix(features).sorted_indices()
     if isinstance(features, pd.DataFrame):
         if not all(map(pd.api.types.is_numeric_dtype, features.dtypes)):
-            features = _encode(features, seed)
-        gaps = features.isna().to_numpy()
-        if not gaps.any() and features.dtypes.nunique() == 1:
-            features = features.to_numpy()
-        else:
+            return encode(features, np.full(len(features), True), seed)
+        gaps = features.isna().to_numpy().any()
+        if gaps or features.dtypes.nunique() > 1:  # NumPy would make objects of them
             features = features.to_numpy(float, na_value=np.nan)
-        if fill and gaps.any():
-            medians = pd.DataFrame(features).median().fillna(0).to_numpy()
-            features = np.hstack([np.where(gaps, medians, features), gaps[:, gaps.any(0)]])
+        if gaps and fill:
+            from sklearn.impute import SimpleImputer  # Slow to import
+
+            imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+            features = imputer.fit_transform(features)
     x = as_array(features)
     try:
         return x if x.dtype.kind in "fiub" else x.astype(float)
