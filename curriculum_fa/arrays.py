@@ -26,6 +26,7 @@ from fastai.torch_core import (
     display_df,
 )
 from fasttransform import Transform
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from .utils.checks import match_index
@@ -184,7 +185,17 @@ class ArrayLoaders(DataLoaders):
 
 # %% ../nbs/api/arrays.ipynb #2bcbf3a9
 class FlipCrop(Transform):
-    "In training, mirror half of the images, and shift each by up to `pad` pixels over a black ground."
+    """Augment training batches with a random horizontal flip and a random crop, as is usual for CIFAR.
+
+    Each image gets its own flip and crop, and keeps its size. Validation batches are left alone.
+
+    Parameters
+    ----------
+    pad : int, default 4
+        The largest shift, in pixels. The image is padded with this many zeros on each side.
+    flip : bool, default True
+        Mirror each image with probability 1/2.
+    """
 
     split_idx, order = 0, 5
 
@@ -192,6 +203,18 @@ class FlipCrop(Transform):
         self.pad, self.flip = pad, flip
 
     def encodes(self, images: TensorImage) -> TensorImage:
+        """Flip and crop one batch. fastai calls this.
+
+        Parameters
+        ----------
+        images : TensorImage of shape (batch, channels, height, width)
+            Bytes or floats, before normalisation.
+
+        Returns
+        -------
+        TensorImage
+            A new batch of the same shape.
+        """
         x = images.as_subclass(Tensor)
         n, _, height, width = x.shape
         crops = torch.nn.functional.pad(x, [self.pad] * 4).unfold(2, height, 1).unfold(3, width, 1)
@@ -218,16 +241,43 @@ def _standardizer(x: Tensor) -> Normalize:
 
 
 def array_loaders(
-    x: Any,  # Training images or rows of features
-    y: Any,  # Their class numbers
-    valid_x: Any,
-    valid_y: Any,
-    classes: Sequence[str] | None = None,  # Names of the classes; their numbers by default
+    x: np.ndarray | Tensor | pd.DataFrame | Sequence,
+    y: ArrayLike,
+    valid_x: np.ndarray | Tensor | pd.DataFrame | Sequence,
+    valid_y: ArrayLike,
+    classes: Sequence[str] | None = None,
     bs: int = 64,
-    augment: bool | Transform = False,  # True for `FlipCrop()`, or any fastai batch transform
-    device: Any = None,  # Where the data lives; fastai's default device by default
+    augment: bool | Transform = False,
+    device: torch.device | str | None = None,
 ) -> ArrayLoaders:
-    "`DataLoaders` that hold the data on `device` and standardise it by the training set's statistics."
+    """Make fastai `DataLoaders` for classification from arrays that fit in memory.
+
+    The data stays on `device`, and each channel or column is standardised by the training set's mean and
+    standard deviation. Training shuffles and drops the last short batch; validation does neither.
+
+    Parameters
+    ----------
+    x : array, tensor or DataFrame
+        The training inputs: rows of numbers (N×D), grey images (N×H×W), or images with 1 or 3 channels
+        (N×H×W×C or N×C×H×W). Integer pixels run from 0 to 255.
+    y : array-like of shape (N,)
+        Their classes, as numbers from 0. A Series is matched to a DataFrame by its index.
+    valid_x, valid_y : array-like
+        The same for the validation set.
+    classes : sequence of str, optional
+        The names of the classes. By default, their numbers.
+    bs : int, default 64
+        The batch size.
+    augment : bool or Transform, default False
+        True applies `FlipCrop()` to training images. Any fastai batch transform may be given instead.
+    device : torch.device or str, optional
+        Where the data is kept. By default, fastai's default device.
+
+    Returns
+    -------
+    DataLoaders
+        `dls.train_ds.shape` is the shape of one input, and `dls.c` the number of classes.
+    """
     if not len(x):
         raise ValueError("The training set is empty")
     if classes is None:

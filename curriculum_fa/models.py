@@ -38,14 +38,46 @@ def _network(*layers: nn.Module) -> nn.Module:
 
 # %% ../nbs/api/models.ipynb #ef97ba84
 def mlp(shape: Sequence[int], n_classes: int, widths: Sequence[int] = (128, 128)) -> nn.Module:
-    "Fully connected ReLU layers, for rows or for flattened images."
+    """A multilayer perceptron with ReLU activations, for rows of features or flattened images.
+
+    Parameters
+    ----------
+    shape : sequence of int
+        The shape of one input, such as `dls.train_ds.shape`.
+    n_classes : int
+        The number of outputs.
+    widths : sequence of int, default (128, 128)
+        The units in each hidden layer. An empty one gives a linear model.
+
+    Returns
+    -------
+    torch.nn.Module
+        An untrained `nn.Sequential` that gives logits.
+    """
     sizes = [prod(shape), *widths]
     hidden = [layer for pair in pairwise(sizes) for layer in (nn.Linear(*pair), nn.ReLU())]
     return nn.Sequential(nn.Flatten(), *hidden, nn.Linear(sizes[-1], n_classes))
 
 
 def small_cnn(shape: Sequence[int], n_classes: int, widths: Sequence[int] = (16, 32, 64)) -> nn.Module:
-    "For each of `widths` a convolution, pooling, BatchNorm and ReLU; then a linear layer."
+    """A convolutional network that is small enough to train on a CPU.
+
+    Each stage is a 3×3 convolution, 2×2 max pooling, BatchNorm and ReLU. One linear layer follows them.
+
+    Parameters
+    ----------
+    shape : sequence of int
+        The shape of one image, (channels, height, width), such as `dls.train_ds.shape`.
+    n_classes : int
+        The number of outputs.
+    widths : sequence of int, default (16, 32, 64)
+        The filters in each stage.
+
+    Returns
+    -------
+    torch.nn.Module
+        An untrained `nn.Sequential` that gives logits.
+    """
     layers: list[nn.Module] = []
     for before, after in pairwise([_channels(shape), *widths]):
         # Pooling first leaves the next two layers a quarter of the work.
@@ -59,7 +91,26 @@ def small_cnn(shape: Sequence[int], n_classes: int, widths: Sequence[int] = (16,
 
 # %% ../nbs/api/models.ipynb #a34c8ff2
 def elu_cnn(shape: Sequence[int], n_classes: int, width: int = 32) -> nn.Module:
-    "The thesis's eight-layer ELU network. A smaller `width` thins every layer in proportion."
+    """The thesis's network of eight convolutions with ELU activations.
+
+    Four pairs of convolutions, each with max pooling and dropout of 0.25, lead to a hidden layer with
+    dropout of 0.5. It has no BatchNorm, and starts from Glorot uniform weights.
+
+    Parameters
+    ----------
+    shape : sequence of int
+        The shape of one image, (channels, height, width), such as `dls.train_ds.shape`.
+    n_classes : int
+        The number of outputs.
+    width : int, default 32
+        The filters in the first pair. Each later pair doubles them, and the hidden layer has 16 times
+        as many units.
+
+    Returns
+    -------
+    torch.nn.Module
+        An untrained `nn.Sequential` that gives logits.
+    """
     layers: list[nn.Module] = []
     before = _channels(shape)
     for stage, kernel in enumerate([3, 3, 3, 2]):
@@ -79,7 +130,22 @@ def elu_cnn(shape: Sequence[int], n_classes: int, width: int = 32) -> nn.Module:
 
 # %% ../nbs/api/models.ipynb #f4cefc34
 def vgg(shape: Sequence[int], n_classes: int) -> nn.Module:
-    "VGG-16 for small images."
+    """VGG-16 for small images, with ELU activations, BatchNorm and dropout.
+
+    Thirteen 3×3 convolutions in five stages lead to one hidden layer of 512 units.
+
+    Parameters
+    ----------
+    shape : sequence of int
+        The shape of one image, (channels, height, width), such as `dls.train_ds.shape`.
+    n_classes : int
+        The number of outputs.
+
+    Returns
+    -------
+    torch.nn.Module
+        An untrained `nn.Sequential` that gives logits.
+    """
     layers: list[nn.Module] = []
     before = _channels(shape)
     for width, depth, dropout in (64, 2, 0.3), (128, 2, 0.4), (256, 3, 0.4), (512, 3, 0.4), (512, 3, 0.4):
@@ -117,7 +183,24 @@ class _WideBlock(nn.Module):
 
 
 def wide_resnet(shape: Sequence[int], n_classes: int, depth: int = 28, widen: int = 10) -> nn.Module:
-    "A wide residual network; WRN-28-10 by default."
+    """A wide residual network with pre-activation blocks: WRN-28-10 by default.
+
+    Parameters
+    ----------
+    shape : sequence of int
+        The shape of one image, (channels, height, width), such as `dls.train_ds.shape`.
+    n_classes : int
+        The number of outputs.
+    depth : int, default 28
+        One of 10, 16, 22, 28 and so on. Each of the three stages has (depth - 4) / 6 blocks.
+    widen : int, default 10
+        The widening factor: the stages have 16, 32 and 64 times this many filters.
+
+    Returns
+    -------
+    torch.nn.Module
+        An untrained `nn.Sequential` that gives logits.
+    """
     if depth < 10 or (depth - 4) % 6:
         raise ValueError(f"depth must be one of 10, 16, 22, 28, ...; got {depth}")
     layers: list[nn.Module] = [nn.Conv2d(_channels(shape), 16, 3, padding=1, bias=False)]

@@ -28,13 +28,13 @@ def new_axes(ax: "Axes | None" = None) -> "Axes":
 
 
 def plot_scores(frame: pd.DataFrame, ax: "Axes | None" = None) -> "Axes":
-    "A stroke for each row of `frame`, easiest first, coloured by its label."
+    "A bar for each row of `frame`, easiest first, coloured by its label."
     import matplotlib as mpl
 
     ax = new_axes(ax)
     value = "confidence" if "confidence" in frame else "difficulty"
     ranked = frame.sort_values("difficulty").assign(rank=np.arange(1, len(frame) + 1) / len(frame))
-    # More strokes than pixels would only let the last class paint over the rest.
+    # More bars than pixels would only let the last class paint over the rest.
     ranked = ranked.iloc[np.linspace(0, len(ranked) - 1, min(len(ranked), 600)).round().astype(int)]
     codes, names = pd.factorize(ranked.get("label", pd.Series([""] * len(ranked))), sort=True)
     few = len(names) <= 10

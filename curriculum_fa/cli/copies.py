@@ -19,7 +19,7 @@ _NEIGHBOURS, _CLOSER = 16, 0.25
 
 
 def _points(x: np.ndarray) -> np.ndarray:
-    "Images or rows, along their main directions."
+    "Images or rows, projected onto their principal components."
     if x.ndim == 4:
         step = max(1, x.shape[1] // 32)
         x = x[:, ::step, ::step]

@@ -119,7 +119,7 @@ def read_folder(folder: Path, size: int | None = None, max_size: int = 64) -> Ex
                 contents.append(text)
     if broken:
         raise ValueError(
-            f"Mend or remove the {len(broken)} images that cannot be read:\n" + "\n".join(broken[:50])
+            f"Repair or remove the {len(broken)} images that cannot be read:\n" + "\n".join(broken[:50])
         )
     # macOS may store an accent apart from its letter.
     labels = [unicodedata.normalize("NFC", label) for _, label in paths.values()]

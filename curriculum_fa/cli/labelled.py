@@ -154,7 +154,7 @@ class Examples:
         return replace(self, parts=parts)._without(unused, "examples that share a group with later ones")
 
     def folds(self, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
-        "Kept and held-out places in the training part, for `tune`. One fold holds out a fifth."
+        "Training and held-out indices into the training part, for `tune`. One fold holds out a fifth."
         return self._folds(count, 5)
 
     def loaders(self, bs: int, augment: bool = False) -> "ArrayLoaders":

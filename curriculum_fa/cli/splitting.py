@@ -16,7 +16,7 @@ Folds = list[tuple[np.ndarray, np.ndarray]]
 
 
 def stratified_folds(labels: np.ndarray, groups: np.ndarray, count: int) -> Folds:
-    "Kept and held-out places for `count` folds, or for fewer if the examples are too few."
+    "Training and held-out indices for `count` folds, or for fewer if the examples are too few."
     _, firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)
     few = len(firsts) <= 200
     count = min(count, len(firsts), np.unique(labels if few else labels[firsts], return_counts=True)[1].max())
@@ -26,11 +26,11 @@ def stratified_folds(labels: np.ndarray, groups: np.ndarray, count: int) -> Fold
         warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
         if few:  # Its own shuffle loses the stratification in older releases.
             shuffled = np.random.default_rng(0).permutation(len(firsts))[numbers]
-            held = [places for _, places in StratifiedGroupKFold(count).split(labels, labels, shuffled)]
+            held = [indices for _, indices in StratifiedGroupKFold(count).split(labels, labels, shuffled)]
         else:
-            dealt = StratifiedKFold(count, shuffle=True, random_state=0).split(firsts, labels[firsts])
-            held = [np.flatnonzero(np.isin(numbers, chosen)) for _, chosen in dealt]
-    return [(np.setdiff1d(np.arange(len(labels)), places), places) for places in held if len(places)]
+            splits = StratifiedKFold(count, shuffle=True, random_state=0).split(firsts, labels[firsts])
+            held = [np.flatnonzero(np.isin(numbers, chosen)) for _, chosen in splits]
+    return [(np.setdiff1d(np.arange(len(labels)), indices), indices) for indices in held if len(indices)]
 
 # %% ../../nbs/api/cli/splitting.ipynb #35963ac3
 def time_folds(times: np.ndarray, groups: np.ndarray, count: int) -> Folds:

@@ -141,7 +141,7 @@ def _times(text: pd.Series) -> np.ndarray:
     return pd.factorize(values, sort=True)[0]
 
 # %% ../../nbs/api/cli/tables.ipynb #e60d0c86
-def _giveaways(features: pd.DataFrame, labels: pd.Series) -> list[str]:
+def _leaking_columns(features: pd.DataFrame, labels: pd.Series) -> list[str]:
     rows = np.random.default_rng(0).permutation(len(labels))[:5000]
     classes, found = pd.factorize(labels.iloc[rows])[0], []
     chance = 1 - ((np.bincount(classes) / len(rows)) ** 2).sum()
@@ -162,7 +162,7 @@ def _describe(features: pd.DataFrame, labels: pd.Series) -> None:
         "Read as categories or text, not numbers: {}": kinds.index[kinds == "O"],
         "Read as times: {}. With --time, a study is judged on the latest rows": kinds.index[kinds == "M"],
         "The class can be told from one column alone: {}. If a new example would not have it, --drop it; "
-        "if it says whom a row is about, --group by it": _giveaways(features, labels),
+        "if it says whom a row is about, --group by it": _leaking_columns(features, labels),
     }
     for note, names in notes.items():
         if len(names):

@@ -54,7 +54,7 @@ def join_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def assign_folds(groups: np.ndarray, codes: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    "Each example's fold. Whole groups are dealt out class by class, going by their first example."
+    "Each example's fold. Whole groups are assigned in turn, class by class, by their first example."
     first = np.unique(groups, return_index=True)[1]
     if len(first) < 2:
         raise ValueError("groups must name at least two groups that share no example")

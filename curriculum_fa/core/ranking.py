@@ -18,17 +18,17 @@ from .sampling import Seed, draw_counts, shuffle
 from ..utils.checks import as_array, as_vector, as_weights, check_choice
 
 # %% ../../nbs/api/core/ranking.ipynb #1b38d817
-def _deal(grouped: np.ndarray, batch_size: int, rng: np.random.Generator) -> np.ndarray:
-    "Rearrange `grouped` in place."
+def _stratify(grouped: np.ndarray, batch_size: int, rng: np.random.Generator) -> np.ndarray:
+    "Rearrange indices that are `grouped` by class, in place, into batches with each class's share."
     spare = len(grouped) % batch_size
     last = ((np.arange(spare) + rng.random()) * len(grouped) / max(spare, 1)).astype(np.int64)
     rest, whole = grouped[last], len(grouped) - spare
-    piles = np.delete(grouped, last)
-    hands = grouped[:whole].reshape(-1, batch_size)
-    places = np.empty(len(hands), dtype=np.int64)
-    places[rng.permutation(len(hands))] = np.arange(len(hands))
-    hands[places] = piles.reshape(batch_size, -1).T
-    shuffle(hands, rng)
+    remaining = np.delete(grouped, last)
+    batches = grouped[:whole].reshape(-1, batch_size)
+    places = np.empty(len(batches), dtype=np.int64)
+    places[rng.permutation(len(batches))] = np.arange(len(batches))
+    batches[places] = remaining.reshape(batch_size, -1).T
+    shuffle(batches, rng)
     grouped[whole:] = rng.permutation(rest)
     return grouped
 
@@ -56,15 +56,37 @@ def _stable_order(values: np.ndarray) -> np.ndarray:
 
 
 class Ranking:
-    "Examples in order of difficulty within each class, ready to draw from."
+    """Examples sorted by difficulty within each class, ready to sample from.
+
+    Parameters
+    ----------
+    difficulty : array-like of shape (examples,)
+        Finite numbers. Higher is harder, and only their order matters.
+    labels : array-like of shape (examples,), optional
+        Each example's class. Without them there is one global ranking.
+    balance : {"share", "equal", "none"}, default "share"
+        Each class keeps its share of the data, or gets an equal share of the draws. "none" ignores
+        the classes.
+    weights : array-like of shape (examples,), optional
+        Sampling weights that multiply every distribution, such as a weighted loader's.
+    seed : int or numpy.random.Generator, optional
+        Breaks ties in difficulty, so that the data's order never does.
+
+    Attributes
+    ----------
+    n : int
+        The number of examples.
+    order : ndarray of shape (examples,)
+        The examples' indices, class by class, easiest first.
+    """
 
     def __init__(
         self,
         difficulty: ArrayLike,
-        labels: ArrayLike | None = None,  # Without labels there is one global ranking
-        balance: str = "share",  # Classes keep their "share" of the data, get "equal" shares, or "none"
-        weights: ArrayLike | None = None,  # Multiply every distribution, as a loader's own weights do
-        seed: Seed = None,  # Breaks ties, which file order must never do
+        labels: ArrayLike | None = None,
+        balance: str = "share",
+        weights: ArrayLike | None = None,
+        seed: Seed = None,
     ) -> None:
         check_choice("balance", balance, BALANCES)
         difficulty = as_vector("difficulty", difficulty)
@@ -119,11 +141,28 @@ class Ranking:
         return p / np.repeat(np.where(totals > 0, totals, 1) / self._shares, np.diff(self._bounds))
 
     def ranks(self) -> np.ndarray:
-        "Each example's place in its class, from just above 0 for the easiest to 1 for the hardest."
+        """Each example's difficulty rank within its class.
+
+        Returns
+        -------
+        ndarray of shape (examples,)
+            i / n for the i-th easiest of a class of n, so 1 for its hardest. In the data set's order.
+        """
         return self._unsort(np.concatenate([np.arange(1, size + 1) / size for size in np.diff(self._bounds)]))
 
     def bands(self, count: int) -> np.ndarray:
-        "Which of `count` equally large bands of rank each example is in, from 0."
+        """Bin the examples into quantiles of their rank within their class.
+
+        Parameters
+        ----------
+        count : int
+            The number of bins, at most 256. Their sizes differ by one at most.
+
+        Returns
+        -------
+        ndarray of shape (examples,)
+            Each example's bin, from 0 for the easiest, in the data set's order.
+        """
         sizes = np.diff(self._bounds)
         middles = np.concatenate([(np.arange(size) + 0.5) / size for size in sizes])
         # Cutting by order and not by value leaves no band empty when classes are small.
@@ -132,13 +171,43 @@ class Ranking:
         return bands
 
     def probabilities(self, dist: Distribution | Weights) -> np.ndarray:
-        "Each example's probability under `dist`, in the data set's order."
+        """The probability with which each example would be drawn.
+
+        Parameters
+        ----------
+        dist : Distribution or Weights
+            A density over the ranks within each class, or a weight for each example.
+
+        Returns
+        -------
+        ndarray of shape (examples,)
+            Probabilities that sum to 1, in the data set's order.
+        """
         return self._unsort(self._sorted_probabilities(dist))
 
     def draw(
         self, dist: Distribution | Weights, n: int, batch_size: int = 1, seed: Seed = None, iid: bool = False
     ) -> np.ndarray:
-        "`n` indices from `dist`, in which each run of `batch_size` is balanced by class."
+        """Sample indices, arranged in batches that are stratified by class.
+
+        Parameters
+        ----------
+        dist : Distribution or Weights
+            A density over the ranks within each class, or a weight for each example.
+        n : int
+            The number of draws.
+        batch_size : int, default 1
+            Every whole batch of this size has the same count of each class, to within one.
+        seed : int or numpy.random.Generator, optional
+            Makes the draw repeatable.
+        iid : bool, default False
+            Draw independently within each class, in place of systematic resampling.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Indices into the data set, in training order. They may repeat.
+        """
         rng, p = np.random.default_rng(seed), self._sorted_probabilities(dist)
         if iid:
             # Only the choice within a class is independent, so batches stay balanced.
@@ -152,7 +221,7 @@ class Ranking:
         grouped = np.repeat(self.order, counts).astype(np.int64)
         ends = np.cumsum(np.add.reduceat(counts, self._bounds[:-1]))
         shuffle(grouped, rng, ends.tolist())
-        return _deal(grouped, batch_size, rng) if len(ends) > 1 else grouped
+        return _stratify(grouped, batch_size, rng) if len(ends) > 1 else grouped
 
 # %% ../../nbs/api/core/ranking.ipynb #af87f28a
 def draw_epoch(

@@ -18,8 +18,8 @@ PREFIX, TARGET = "check:", "(target)"
 _MOST_COLUMNS = 8
 
 
-def _trace(column: pd.Series) -> tuple[str, np.ndarray] | None:
-    "The kind of trace that suits `column`, and the trace. Cells such as lists have none."
+def _fingerprint(column: pd.Series) -> tuple[str, np.ndarray] | None:
+    "The kind of fingerprint that suits `column`, and the fingerprint. Cells such as lists have none."
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
     column = column.infer_objects()
@@ -37,19 +37,19 @@ def _trace(column: pd.Series) -> tuple[str, np.ndarray] | None:
 
 
 def distinct_share(column: pd.Series) -> float:
-    "The share of distinct values among up to 2,000 of `column`, or 0 if it can have no trace."
-    trace = _trace(column.iloc[:: len(column) // 2000 + 1])
-    return 0 if trace is None else len(np.unique(trace[1])) / len(trace[1])
+    "The share of distinct values among up to 2,000 of `column`, or 0 if it can have no fingerprint."
+    fingerprint = _fingerprint(column.iloc[:: len(column) // 2000 + 1])
+    return 0 if fingerprint is None else len(np.unique(fingerprint[1])) / len(fingerprint[1])
 
 
-def as_checks(traces: dict[str, np.ndarray]) -> np.ndarray | None:
-    "`traces` as one array, with a record for each row."
-    fields = [(name, np.int32) for name in traces]
-    return np.asarray(np.rec.fromarrays(list(traces.values()), dtype=fields)) if traces else None
+def as_checks(fingerprints: dict[str, np.ndarray]) -> np.ndarray | None:
+    "`fingerprints` as one array, with a record for each row."
+    fields = [(name, np.int32) for name in fingerprints]
+    return np.asarray(np.rec.fromarrays(list(fingerprints.values()), dtype=fields)) if fingerprints else None
 
 
 def make_checks(table: pd.DataFrame | None, like: np.ndarray | None = None) -> np.ndarray | None:
-    "Traces of the target and the most varied columns of `table`, or of the columns that `like` has."
+    "Fingerprints of the target and the most varied columns of `table`, or of the columns that `like` has."
     columns = {} if table is None else {str(name).strip(): column for name, column in table.items()}
     if like is None:
         others = [name for name in columns if name != TARGET][:100]
@@ -58,8 +58,10 @@ def make_checks(table: pd.DataFrame | None, like: np.ndarray | None = None) -> n
         )
     else:
         names = [name for field in _fields(like) if (name := _column(field)) in columns]
-    traces = {name: trace for name in names[:_MOST_COLUMNS] if (trace := _trace(columns[name]))}
-    return as_checks({f"{PREFIX}{kind}:{name}": values for name, (kind, values) in traces.items()})
+    fingerprints = {
+        name: fingerprint for name in names[:_MOST_COLUMNS] if (fingerprint := _fingerprint(columns[name]))
+    }
+    return as_checks({f"{PREFIX}{kind}:{name}": values for name, (kind, values) in fingerprints.items()})
 
 
 def _fields(checks: np.ndarray | None) -> Iterable[str]:

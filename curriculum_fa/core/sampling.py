@@ -39,7 +39,7 @@ def shuffle(indices: np.ndarray, rng: np.random.Generator, ends: Sequence[int] |
 
 # %% ../../nbs/api/core/sampling.ipynb #45b6bd1a
 def draw_counts(weights: np.ndarray, n: int, rng: np.random.Generator, iid: bool = False) -> np.ndarray:
-    "How often each example comes up in `n` draws. The caller vouches for `weights`."
+    "How often each example comes up in `n` draws. `weights` are not checked."
     # Equal weights become exact ones, whose running sum does not drift.
     edges = weights / weights.max()
     if iid:
@@ -59,13 +59,28 @@ def draw_counts(weights: np.ndarray, n: int, rng: np.random.Generator, iid: bool
     return counts
 
 
-def draw(
-    p: ArrayLike,  # A weight for each example; they need not sum to 1
-    n: int,
-    seed: Seed = None,
-    iid: bool = False,  # Draw independently, as the thesis does
-) -> np.ndarray:
-    "`n` indices in random order, each drawn in proportion to `p`."
+def draw(p: ArrayLike, n: int, seed: Seed = None, iid: bool = False) -> np.ndarray:
+    """Sample indices in proportion to their weights, by systematic resampling.
+
+    An example with probability p is drawn n * p times, rounded up or down. So equal weights, with `n`
+    the number of examples, give an ordinary shuffle.
+
+    Parameters
+    ----------
+    p : array-like of shape (examples,)
+        A weight for each example: finite, not negative and not all zero. They need not sum to 1.
+    n : int
+        The number of draws.
+    seed : int or numpy.random.Generator, optional
+        Makes the draw repeatable.
+    iid : bool, default False
+        Draw each index independently, with replacement, instead.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+        Indices into `p`, in random order.
+    """
     check_whole("n", n, 0)
     weights, rng = as_weights(p), np.random.default_rng(seed)
     indices = np.repeat(np.arange(len(weights)), draw_counts(weights, n, rng, iid))
@@ -83,12 +98,44 @@ def _epochs(schedule: Schedule | Distribution, n: int, epochs: int) -> Iterator[
 
 
 def expected_exposure(schedule: Schedule | Distribution, n: int, epochs: int = 1) -> np.ndarray:
-    "How often each of `n` examples is drawn in a run, on average: easiest first, or as `Weights` are."
+    """The expected number of times that a run draws each example.
+
+    Parameters
+    ----------
+    schedule : Schedule, Distribution or Weights
+        A function from progress in [0, 1] to a distribution, or one distribution for the whole run.
+    n : int
+        The number of examples, which is also the number of draws in an epoch. They form one ranking.
+    epochs : int, default 1
+        The length of the run.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+        Easiest example first; for `Weights`, in their own order. Ordinary training gives each `epochs`.
+    """
     return n * sum(_epochs(schedule, n, epochs), np.zeros(n))
 
 
 def expected_unseen(schedule: Schedule | Distribution, n: int, epochs: int = 1, iid: bool = False) -> float:
-    "How many of `n` examples a run never draws, on average."
+    """The expected number of examples that a run never draws.
+
+    Parameters
+    ----------
+    schedule : Schedule, Distribution or Weights
+        A function from progress in [0, 1] to a distribution, or one distribution for the whole run.
+    n : int
+        The number of examples, which is also the number of draws in an epoch. They form one ranking.
+    epochs : int, default 1
+        The length of the run.
+    iid : bool, default False
+        Assume independent draws, in place of systematic resampling.
+
+    Returns
+    -------
+    float
+        A count, between 0 and `n`.
+    """
     missed = np.ones(n)
     for p in _epochs(schedule, n, epochs):
         missed *= (1 - p) ** n if iid else np.maximum(0, 1 - n * p)

@@ -6,7 +6,7 @@
 __all__ = ['Scores', 'as_scores', 'average_scores', 'rank_correlation']
 
 # %% ../../nbs/api/core/scores.ipynb #e02fe0b4
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,7 +36,7 @@ class Scores:
     confidence : array-like of shape (examples,), optional
         The probability of each example's own label.
     labels : array-like of shape (examples,), optional
-        Each example's class; a place in `classes`, if those are given.
+        Each example's class; an index into `classes`, if those are given.
     items : array-like of shape (examples,), optional
         Each example's path or row label.
     classes : sequence, optional
@@ -48,8 +48,13 @@ class Scores:
     key : str, optional
         The table's column that numbered items come from, if not its index.
     checks : ndarray of shape (examples,), optional
-        A trace of each row of the table that was scored, by which `align` notices other rows.
+        A fingerprint of each row of the table that was scored, by which `align` notices other rows.
         Scorers fill it in.
+
+    Notes
+    -----
+    Each parameter is also an attribute. `labels` is then always an index into `classes`. A slice, a
+    mask or a list of positions, as in `scores[:100]`, gives the scores of those examples.
     """
 
     checks: np.ndarray | None = None  # Scores in a Learner that 0.2.0 exported have no such attribute
@@ -59,7 +64,7 @@ class Scores:
         difficulty: ArrayLike,
         confidence: ArrayLike | None = None,
         labels: ArrayLike | None = None,
-        items: Any = None,
+        items: Iterable | None = None,
         classes: Sequence | np.ndarray | None = None,
         probabilities: ArrayLike | None = None,
         seconds: float = 0.0,
@@ -91,7 +96,7 @@ class Scores:
                 self.labels, names = pd.factorize(self.labels, sort=True, use_na_sentinel=False)
                 self.classes = as_items(names)
             if not np.isin(self.labels, range(len(self.classes))).all():
-                raise ValueError(f"Each label must be a place among the {len(self.classes)} classes, from 0")
+                raise ValueError(f"Each label must be an index into the {len(self.classes)} classes, from 0")
             self.labels = self.labels.astype(np.int32)
 
     def _columns(self) -> dict[str, np.ndarray]:
@@ -112,18 +117,25 @@ class Scores:
         hardness = f", hardness {self.hardness:.3f}" if self.has_confidence else ""
         return f"Scores({len(self)} examples{hardness})"
 
-    def __getitem__(self, rows: Any) -> "Scores":
+    def __getitem__(self, rows: slice | Sequence[int] | np.ndarray) -> "Scores":
         "The scores of some examples, chosen by a slice, a mask or positions."
         picked: dict[str, Any] = {name: values[rows] for name, values in self._columns().items()}
         return Scores(**picked, classes=self.classes, seconds=self.seconds, key=self.key)
 
     @property
     def has_confidence(self) -> bool:
+        "Whether these scores have a `confidence`. Those of a regression have none."
         return self._confidence is not None
 
     @property
     def confidence(self) -> np.ndarray:
-        "The probability that the scorer gave to each example's own label."
+        """The probability, in [0, 1], that the scorer gave to each example's own label.
+
+        Raises
+        ------
+        ValueError
+            If the scores have none; see `has_confidence`.
+        """
         if self._confidence is None:
             raise ValueError(
                 "These scores have a difficulty but no confidence. Use a scorer that predicts classes, "
@@ -133,12 +145,12 @@ class Scores:
 
     @property
     def hardness(self) -> float:
-        "The mean confidence. As in the thesis, higher is easier."
+        "The hardness score: the mean confidence, in [0, 1]. Despite its name, higher is easier."
         return float(self.confidence.mean())
 
     @property
     def hardness_by_class(self) -> pd.Series:
-        "The mean confidence of each class."
+        "The mean confidence of each class, as a Series indexed by its name. Higher is easier."
         if self.labels is None:
             raise ValueError("These scores have no labels. Pass Scores(..., labels=...).")
         return pd.Series(self.confidence, name="hardness").groupby(self.to_frame()["label"]).mean()
@@ -149,18 +161,37 @@ class Scores:
         return scores
 
     def reversed(self) -> "Scores":
-        "A control with the order turned round. Confidence becomes its complement."
+        """Reverse the ranking, for an anti-curriculum control.
+
+        Returns
+        -------
+        Scores
+            A copy with `-difficulty` and `1 - confidence`, and without `probabilities`.
+        """
         confidence = None if self._confidence is None else 1 - self._confidence
         return self._with(-self.difficulty, confidence)
 
     def shuffled(self, seed: Seed = None) -> "Scores":
-        "A control with the same values, given to examples at random."
+        """Assign the same scores to examples at random, for a random-order control.
+
+        Parameters
+        ----------
+        seed : int or numpy.random.Generator, optional
+            Makes the permutation repeatable.
+
+        Returns
+        -------
+        Scores
+            A copy in which difficulty and confidence are permuted together, while items and labels stay.
+            It has no `probabilities`.
+        """
         source = np.random.default_rng(seed).permutation(len(self))
         confidence = None if self._confidence is None else self._confidence[source]
         return self._with(self.difficulty[source], confidence)
 
     @property
     def has_items(self) -> bool:
+        "Whether the scores name their examples, by `items` or by the index of a pandas Series."
         return self.items is not None or self._numbered
 
     def align(
@@ -237,7 +268,13 @@ class Scores:
         )
 
     def to_frame(self) -> pd.DataFrame:
-        "A row for each example."
+        """The scores as a table.
+
+        Returns
+        -------
+        DataFrame
+            A row for each example, with `difficulty` and, where known, `item`, `label` and `confidence`.
+        """
         names = None if self.labels is None or self.classes is None else self.classes[self.labels]
         columns = {
             "item": self.items,
@@ -248,11 +285,36 @@ class Scores:
         return pd.DataFrame({name: values for name, values in columns.items() if values is not None})
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        "The scores from easiest to hardest, coloured by class."
+        """Plot confidence, or else difficulty, from the easiest example to the hardest, coloured by class.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+            A bar for each example, or for 600 evenly spaced ones if there are more.
+        """
         return plot_scores(self.to_frame(), ax)
 
-    def show(self, images: Any = None, n: int = 8) -> "Figure":
-        "The `n` easiest and hardest of `images`, which are the items' files by default."
+    def show(self, images: Sized | None = None, n: int = 8) -> "Figure":
+        """Show the easiest and the hardest images. For `DataLoaders`, use `show_examples`.
+
+        Parameters
+        ----------
+        images : sequence, array or data set, optional
+            An array, tensor, Pillow image or path for each example, in the scores' order. By default, the
+            files that `items` names.
+        n : int, default 8
+            The number of each to show.
+
+        Returns
+        -------
+        matplotlib Figure
+            Two rows of images, each under its label and difficulty.
+        """
         if images is None:
             if self.items is None or self.items.dtype != object:
                 raise ValueError("These scores name no image files, so pass the images")
@@ -264,7 +326,14 @@ class Scores:
         return show_extremes(self.to_frame(), images, n)
 
     def save(self, path: str | Path) -> None:
-        "Write a table if `path` ends in `.csv`, and otherwise a versioned archive that keeps everything."
+        """Write the scores to a file, atomically.
+
+        Parameters
+        ----------
+        path : str or Path
+            An ending of `.csv`, `.tsv` or `.txt` gives a table of `to_frame` and the row checks. Any other,
+            such as `.npz`, gives a versioned NumPy archive that keeps everything.
+        """
         arrays = {**self._columns(), "classes": self.classes, "seconds": self.seconds, "key": self.key}
         write_scores(Path(path), self.to_frame(), arrays)
 
@@ -272,11 +341,28 @@ class Scores:
     def load(
         cls,
         path: str | Path,
-        item: str | None = None,  # A table's column of items, where that is not plain
-        difficulty: str = "difficulty",  # Its column of difficulties
+        item: str | None = None,
+        difficulty: str = "difficulty",
         encoding: str = "utf-8-sig",
     ) -> "Scores":
-        "Read what `save` wrote, or your own `.csv`, `.tsv` or `.txt` table of items and difficulties."
+        """Read what `save` wrote, or your own table of items and difficulties. Nothing is unpickled.
+
+        Parameters
+        ----------
+        path : str or Path
+            A table that ends in `.csv`, `.tsv` or `.txt`, or else an archive.
+        item : str, optional
+            The table's column of items. By default, the one called "item", or the only one left over.
+        difficulty : str, default "difficulty"
+            The table's column of difficulties.
+        encoding : str, default "utf-8-sig"
+            The table's text encoding. The default reads UTF-8, with or without a byte-order mark.
+
+        Returns
+        -------
+        Scores
+            From a table, items and class names come back as text.
+        """
         return cls(**read_scores(Path(path), item, difficulty, encoding))
 
 
@@ -315,7 +401,19 @@ def _ranks(scorers: Sequence[Scores | ArrayLike]) -> tuple[list[Scores], pd.Data
 
 
 def average_scores(*scorers: Scores | ArrayLike) -> Scores:
-    "The mean rank of each of the first scorer's examples, and the mean confidence if all have one."
+    """Combine several scorers by averaging their ranks.
+
+    Parameters
+    ----------
+    *scorers : Scores or array-like
+        Two or more sets of scores. The others are aligned to the first one's examples.
+
+    Returns
+    -------
+    Scores
+        For the first one's examples. Difficulty is the mean percentile rank, in (0, 1]. Confidence is the
+        mean, if every set has one, and `seconds` is the total.
+    """
     aligned, ranks = _ranks(scorers)
     confident = all(each.has_confidence for each in aligned)
     confidence = np.mean([each.confidence for each in aligned], axis=0) if confident else None
@@ -325,5 +423,16 @@ def average_scores(*scorers: Scores | ArrayLike) -> Scores:
 
 
 def rank_correlation(scorers: Mapping[str, Scores | ArrayLike]) -> pd.DataFrame:
-    "Spearman's correlation between each pair of named `scorers`, over the first one's examples."
+    """Measure how far scorers agree, by Spearman's rank correlation.
+
+    Parameters
+    ----------
+    scorers : mapping of str to Scores or array-like
+        Two or more named sets of scores. The others are aligned to the first one's examples.
+
+    Returns
+    -------
+    DataFrame
+        The correlation of each pair, from -1 to 1, with the names as its index and columns.
+    """
     return _ranks(list(scorers.values()))[1].set_axis(list(scorers), axis=1).corr()

@@ -15,10 +15,11 @@ import zlib
 from difflib import get_close_matches
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from fasttransform import Transform
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from torchvision.datasets import CIFAR10, CIFAR100, FashionMNIST
@@ -30,7 +31,19 @@ from ..utils.files import atomic_path
 
 # %% ../../nbs/api/data/datasets.ipynb #cb37d4b7
 class Data(NamedTuple):
-    "Images as N×H×W×C bytes, their class numbers, and the names of the classes."
+    """An image classification data set in memory, with its test set.
+
+    Attributes
+    ----------
+    x : ndarray of uint8, of shape (examples, height, width, channels)
+        The training images, with pixels from 0 to 255.
+    y : ndarray of shape (examples,)
+        Their classes, as indices into `classes`.
+    test_x, test_y : ndarray
+        The same for the test set.
+    classes : list of str
+        The names of the classes.
+    """
 
     x: np.ndarray
     y: np.ndarray
@@ -38,12 +51,40 @@ class Data(NamedTuple):
     test_y: np.ndarray
     classes: list[str]
 
-    def loaders(self, **options: Any) -> ArrayLoaders:
-        "`array_loaders` that validate on the test set."
-        return array_loaders(*self, **options)
+    def loaders(
+        self, bs: int = 64, augment: bool | Transform = False, device: torch.device | str | None = None
+    ) -> ArrayLoaders:
+        """Make `array_loaders` that train on the training set and validate on the test set.
+
+        Parameters
+        ----------
+        bs : int, default 64
+            The batch size.
+        augment : bool or Transform, default False
+            True applies `FlipCrop()` to training images. Any fastai batch transform may be given instead.
+        device : torch.device or str, optional
+            Where the data is kept. By default, fastai's default device.
+
+        Returns
+        -------
+        DataLoaders
+            Ready for a `Learner`.
+        """
+        return array_loaders(*self, bs, augment, device)
 
     def subset(self, classes: list[str]) -> "Data":
-        "The examples of `classes` alone, numbered in that order."
+        """Keep only some of the classes.
+
+        Parameters
+        ----------
+        classes : list of str
+            Their names.
+
+        Returns
+        -------
+        Data
+            Their training and test examples, with the classes numbered in the order given.
+        """
         if missing := sorted(set(classes) - set(self.classes)):
             raise ValueError(f"The data has no class named {', '.join(missing)}")
         number = np.array([classes.index(name) if name in classes else -1 for name in self.classes])
@@ -142,11 +183,32 @@ def _read(name: str, path: Path | None) -> Data:
     return data
 
 
-def load_data(
-    name: str,  # One of `DATA_NAMES`; case, spaces and hyphens do not matter
-    path: str | Path | None = None,  # A local copy, to use in place of a download
-) -> Data:
-    "A published data set, in memory."
+def load_data(name: str, path: str | Path | None = None) -> Data:
+    """Load a published image data set, downloading it on first use.
+
+    Parameters
+    ----------
+    name : str
+        "digits", which needs no download; "fashion_mnist"; "cifar10"; "cifar100"; a CIFAR-100 superclass
+        such as "small_mammals"; or CIFAR-10 with people's noisy labels (Wei et al. 2022): "cifar10n", also
+        called "cifar10n_worst", "cifar10n_aggregate", or "cifar10n_random1" to 3. Case, spaces and hyphens
+        do not matter.
+    path : str or Path, optional
+        A local copy: the published archive, its unpacked folder, or a folder above either. With it,
+        nothing is downloaded or written.
+
+    Returns
+    -------
+    Data
+        The training and test images, their labels, and the names of the classes.
+
+    Raises
+    ------
+    OSError
+        If the download fails, or `path` does not exist.
+    ValueError
+        If the name is unknown, or the copy is incomplete or damaged.
+    """
     names = {known.replace("_", ""): known for known in DATA_NAMES}
     key = re.sub(r"[\W_]", "", name.lower())
     if key not in names:

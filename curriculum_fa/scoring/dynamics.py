@@ -18,7 +18,17 @@ from ..core.scores import Scores
 # %% ../../nbs/api/scoring/dynamics.ipynb #2986d534
 @dataclass(eq=False, repr=False)
 class TrainingDynamics(LossCallback):
-    "Trains without a curriculum, and scores each example by how it fared."
+    """Record how each example fares during an ordinary fit, and turn that into scores.
+
+    Pass it to `cbs=`. It trains as a plain shuffle does. After the fit, call `mean_loss`, `margin`,
+    `forgetting` or `first_learnt`. Where there are classes, their scores' confidence is the probability of
+    the example's label, averaged over the epochs.
+
+    Parameters
+    ----------
+    **options
+        Those of every `SamplingCallback`.
+    """
 
     saved: ClassVar[tuple[str, ...]] = (
         "losses",
@@ -47,9 +57,9 @@ class TrainingDynamics(LossCallback):
         self._now[0, seen.indices] = seen.losses
         if seen.logits is not None and seen.classifies(self.source) and self.source.labels is not None:
             own = (np.arange(len(seen.indices)), self.source.labels[seen.indices])
-            rivals = seen.logits.copy()
-            rivals[own] = -np.inf
-            self._now[1, seen.indices] = seen.logits[own] - rivals.max(1)
+            others = seen.logits.copy()
+            others[own] = -np.inf
+            self._now[1, seen.indices] = seen.logits[own] - others.max(1)
             self._now[2, seen.indices] = seen.confidence(self.source.labels)
             self._classified = True
 
@@ -76,22 +86,55 @@ class TrainingDynamics(LossCallback):
             raise ValueError("This score needs one class for each example. Use mean_loss().")
 
     def mean_loss(self) -> Scores:
-        "Each example's loss, averaged over the epochs."
+        """Score each example by its training loss, averaged over the epochs.
+
+        Returns
+        -------
+        Scores
+            In the loss's own units. Unlike the other measures, it needs no classes.
+        """
         self._need_fit()
         return self._scores(self._sums[0] / self._epochs)
 
     def margin(self) -> Scores:
-        "Minus the area under the margin."
+        """Score each example by its area under the margin (Pleiss et al. 2020).
+
+        The margin is the logit of the example's label less the largest other logit.
+
+        Returns
+        -------
+        Scores
+            Minus the mean margin over the epochs. Above 0, other classes outscored the label on average.
+        """
         self._need_classes()
         return self._scores(-self._sums[1] / self._epochs)
 
     def forgetting(self) -> Scores:
-        "How often each example was forgotten; the number of epochs, if it was never learnt."
+        """Score each example by its forgetting events (Toneva et al. 2019).
+
+        An example is forgotten when it is classified rightly in one epoch and wrongly in the next.
+
+        Returns
+        -------
+        Scores
+            The count of such events; or the number of epochs, if the example was never right.
+        """
         self._need_classes()
         return self._scores(np.where(self._first < 0, self._epochs, self._forgotten))
 
     def first_learnt(self, for_good: bool = False) -> Scores:
-        "The epoch in which each example was learnt, from 0; the number of epochs, if it never was."
+        """Score each example by the epoch in which it was first classified rightly.
+
+        Parameters
+        ----------
+        for_good : bool, default False
+            Take the epoch from which it stayed right until the end, instead.
+
+        Returns
+        -------
+        Scores
+            The epoch, from 0; or the number of epochs, if there was none.
+        """
         self._need_classes()
         epoch = self._since if for_good else self._first
         return self._scores(np.where(epoch < 0, self._epochs, epoch))

@@ -69,7 +69,7 @@ def cache_folder() -> Path | None:
 
 
 class FeatureCache:
-    "One pass of one teacher. `spared` is the seconds that the features which it found first took."
+    "One pass of one teacher. `seconds_saved` is what the features that it found first took to compute."
 
     def __init__(self, folder: Path, description: str, model: nn.Module) -> None:
         precision = [
@@ -82,7 +82,7 @@ class FeatureCache:
         ]
         names, tensors = zip(*weights, strict=True)
         self._teacher = _digest(f"{description}{torch.__version__}{precision}{names}", tensors)
-        self.folder, self.spared, self._room = folder, 0.0, MAX_CACHE_BYTES
+        self.folder, self.seconds_saved, self._room = folder, 0.0, MAX_CACHE_BYTES
 
     def features(self, inputs: Sequence[Tensor], compute: Callable[[Sequence], Tensor]) -> Tensor:
         "`compute(inputs)`, from the disk if it is there."
@@ -95,7 +95,7 @@ class FeatureCache:
             features = compute(inputs).float().cpu().numpy()
             self._write(path, features, time.perf_counter() - began)
         else:
-            self.spared += seconds
+            self.seconds_saved += seconds
             with suppress(OSError):
                 os.utime(path)
         self._room -= features.nbytes

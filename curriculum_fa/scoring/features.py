@@ -9,7 +9,7 @@ __all__ = ['MAX_PROBABILITIES', 'Arguments', 'check_classifier', 'scorer', 'scor
 import time
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,9 @@ from ..core.row_checks import TARGET, make_checks
 from ..core.scores import Scores
 from .feature_inputs import as_dense, as_matrix, is_regression
 from ..utils.checks import as_array, check_choice, check_whole, imported, match_index, name_some
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 # %% ../../nbs/api/scoring/features.ipynb #4852c75b
 def _sklearn_predictions(
@@ -82,14 +85,14 @@ def scorer(function: Callable[Arguments, Scores]) -> Callable[Arguments, Scores]
 def scores_from_probabilities(
     chunks: Iterable[tuple[np.ndarray, np.ndarray]], codes: np.ndarray, classes: Any, items: Any
 ) -> Scores:
-    "Scores from `chunks` of examples with their probabilities, and the place of each label among `classes`."
+    "Scores from `chunks` of examples with their probabilities, and the index of each label in `classes`."
     confidence, shape = np.zeros(len(codes)), (len(codes), len(classes))
     kept = np.zeros(shape, dtype=np.float32) if shape[0] * shape[1] <= MAX_PROBABILITIES else None
     for indices, probabilities in chunks:
         confidence[indices] = probabilities[np.arange(len(indices)), codes[indices]].clip(0, 1)
         if kept is not None:
             kept[indices] = probabilities
-    difficulty = -np.log(np.maximum(confidence, np.finfo(float).tiny))
+    difficulty = abs(np.log(np.maximum(confidence, np.finfo(float).tiny)))  # Negating would give -0
     return Scores(difficulty, confidence, codes, items, classes, kept)
 
 
@@ -121,12 +124,12 @@ def _classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @scorer
 def feature_scores(
-    features: Any,
+    features: ArrayLike | pd.DataFrame | sparse.sparray | sparse.spmatrix,
     labels: ArrayLike,
-    classifier: Any = "ridge",
+    classifier: "str | BaseEstimator" = "ridge",
     folds: int | None = 5,
     regression: bool | None = None,
-    items: Any = None,
+    items: Iterable | None = None,
     seed: int = 0,
     groups: ArrayLike | None = None,
 ) -> Scores:
@@ -143,7 +146,8 @@ def feature_scores(
         The model. A pipeline that starts with a `ColumnTransformer` or `TableVectorizer` gets a DataFrame
         as it is.
     folds : int or None, default 5
-        Folds for all but the ridge, which leaves one example out. None scores in sample.
+        Cross-validation folds for all but the ridge, which leaves one example out. With None, those
+        others score the examples that they were fitted to.
     regression : bool, optional
         Whether the labels are quantities. It is needed where whole numbers could be either.
     items : array-like, optional
@@ -161,7 +165,7 @@ def feature_scores(
     """
     check_classifier(classifier, folds)
     features = features.to_frame() if isinstance(features, pd.Series) else features
-    table = features if isinstance(features, pd.DataFrame) else pd.DataFrame()
+    table: Any = features if isinstance(features, pd.DataFrame) else pd.DataFrame()
     labels, groups = match_index("labels", labels, features), match_index("groups", groups, features)
     items = table.index if items is None and table is features else match_index("items", items, features)
     x, y = as_matrix(features, seed, fill=not _takes_nan(classifier)), as_array(labels)

@@ -6,8 +6,8 @@
 __all__ = ['transfer_scores', 'teacher_scores', 'show_examples']
 
 # %% ../../nbs/api/scoring/scorers.ipynb #186d43dd
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sized
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from fastai.learner import Learner
@@ -21,11 +21,12 @@ from ..bridge.losses import as_logits
 from ..core.items import as_items
 from ..core.scores import Scores
 from .features import check_classifier, feature_scores, scorer, scores_from_probabilities
-from .teachers import Stats, Teacher, source_of
+from .teachers import Loaders, Stats, Teacher, source_of
 from ..utils.checks import name_some
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from sklearn.base import BaseEstimator
 
 # %% ../../nbs/api/scoring/scorers.ipynb #f795dea9
 _TEACHER, _SIZE = "resnet18.a1_in1k", 160
@@ -33,9 +34,9 @@ _TEACHER, _SIZE = "resnet18.a1_in1k", 160
 
 @scorer
 def transfer_scores(
-    dls: Any,
+    dls: Loaders,
     teacher: str | nn.Module | Learner | None = None,
-    classifier: Any = "ridge",
+    classifier: "str | BaseEstimator" = "ridge",
     size: int | None = None,
     stats: Stats | None = None,
     folds: int | None = 5,
@@ -44,6 +45,8 @@ def transfer_scores(
     groups: ArrayLike | None = None,
 ) -> Scores:
     """Score each example by how well the others predict it, from a frozen teacher's features.
+
+    This is the transfer score of Hacohen and Weinshall 2019: `teacher_features`, then `feature_scores`.
 
     Parameters
     ----------
@@ -54,11 +57,14 @@ def transfer_scores(
     classifier : {"ridge", "linear_svm", "rbf_svm"} or scikit-learn estimator, default "ridge"
         What is fitted to the features.
     size : int, optional
-        Of the images that the teacher sees. A teacher that you name defaults to its own.
+        The side, in pixels, of the images that the teacher sees. A teacher that you name defaults to its own.
     stats : tuple, optional
-        The teacher's mean and standard deviation, if it does not record them.
-    folds, seed
-        As in `feature_scores`.
+        The mean and standard deviation of each channel that the teacher expects, for pixels in [0, 1].
+        By default, the teacher's own.
+    folds : int or None, default 5
+        Cross-validation folds for all but the ridge, as in `feature_scores`.
+    seed : int, default 0
+        Chooses the folds, and whatever else is random.
     cache : bool, default True
         Keep the features on disk, and reuse them for the same inputs and teacher.
     groups : array-like, optional
@@ -86,7 +92,7 @@ def transfer_scores(
     scores.checks = source.checks
     if scores.classes is not None and source.classes is not None:
         scores.classes = as_items(source.classes)[scores.classes]
-    scores.seconds = frozen.spared  # So that a cache does not flatter a method in `compare`
+    scores.seconds = frozen.seconds_saved  # So that a cache does not flatter a method in `compare`
     return scores
 
 # %% ../../nbs/api/scoring/scorers.ipynb #a1aed629
@@ -107,13 +113,34 @@ def _columns(source: Source, teacher: Teacher, mapping: Mapping | None, count: i
 
 @scorer
 def teacher_scores(
-    dls: Any,
+    dls: Loaders,
     teacher: str | nn.Module | Learner,
-    mapping: Mapping | None = None,  # From each of your classes to one or several of the teacher's
+    mapping: Mapping | None = None,
     size: int | None = None,
     stats: Stats | None = None,
 ) -> Scores:
-    "Score each example by the probability that the teacher gives to its label."
+    """Score each example by the probability that a trained classifier gives to its label.
+
+    Parameters
+    ----------
+    dls : DataLoaders or DataLoader
+        Its training set is used, without augmentation. Each example must have one class.
+    teacher : str, Module or Learner
+        A timm model's name, or a model, that knows your classes. It may give logits or probabilities.
+    mapping : mapping, optional
+        From each of your classes to one or several of the teacher's, as in `{"cat": [281, 282]}`. Other
+        outputs are ignored. By default a Learner's classes are matched by name, and others' by position.
+    size : int, optional
+        The side, in pixels, of the images that the teacher sees. By default, the teacher's own.
+    stats : tuple, optional
+        The mean and standard deviation of each channel that the teacher expects, for pixels in [0, 1]. By
+        default, the teacher's own.
+
+    Returns
+    -------
+    Scores
+        In the training set's order. Confidence is that probability, and difficulty its negative logarithm.
+    """
     source = source_of(dls)
     if source.labels is None:
         raise ValueError("teacher_scores needs one class for each example. Use transfer_scores.")
@@ -148,9 +175,24 @@ def teacher_scores(
     return scores
 
 # %% ../../nbs/api/scoring/scorers.ipynb #bcb983f3
-def show_examples(dls: Any, scores: Scores, n: int = 8) -> "Figure":
-    "The `n` easiest and `n` hardest images of the training set."
+def show_examples(dls: Loaders, scores: Scores, n: int = 8) -> "Figure":
+    """Show the easiest and the hardest training images.
+
+    Parameters
+    ----------
+    dls : DataLoaders or DataLoader
+        Its training set is used, without augmentation.
+    scores : Scores
+        They are aligned to the training set.
+    n : int, default 8
+        The number of each to show.
+
+    Returns
+    -------
+    matplotlib Figure
+        Two rows of images, each under its label and difficulty.
+    """
     source = source_of(dls)
     if is_tabular(source.dataset):
         raise ValueError("A table has no images to show. scores.to_frame() lists its rows by item.")
-    return source.align(scores).show(source.dataset, n)
+    return source.align(scores).show(cast(Sized, source.dataset), n)

@@ -9,7 +9,6 @@ __all__ = ['self_taught_scores', 'out_of_fold_scores']
 import copy
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -53,19 +52,19 @@ def _copy(learn: Learner) -> Learner:
     return student
 
 
-def _train_and_look(
-    learn: Learner, cb: SamplingCallback, indices: np.ndarray, epochs: int, lr: Any
+def _train_and_predict(
+    learn: Learner, cb: SamplingCallback, indices: np.ndarray, epochs: int, lr: float | slice | None
 ) -> Predictions:
     student = _copy(learn)
 
-    def look(indices: np.ndarray) -> Predictions:
+    def predict(indices: np.ndarray) -> Predictions:
         with student.validation_context():  # Readies mixed precision and the like
             return predict_indices(student, training_source(student), indices, student.loss_func)
 
     try:
-        look(indices[:2])  # A loss with no value for each example fails now, not after the fit
+        predict(indices[:2])  # A loss with no value for each example fails now, not after the fit
         student.fit_one_cycle(epochs, lr, cbs=cb)
-        return look(indices)
+        return predict(indices)
     finally:
         # A Learner and its callbacks refer to each other, which would keep its weights on the GPU.
         vars(student).clear()
@@ -76,16 +75,41 @@ def self_taught_scores(
     learn: Learner,
     epochs: int = 3,
     rounds: int = 1,
-    lr: Any = None,  # The peak of a one-cycle fit; by default, the Learner's own
-    curriculum: Callable[[Scores], SamplingCallback] = MovingNormal,  # For the rounds after the first
+    lr: float | slice | None = None,
+    curriculum: Callable[[Scores], SamplingCallback] = MovingNormal,
 ) -> Scores:
-    "Score each example by the loss of a briefly trained copy of `learn`."
+    """Score each example by its loss under a briefly trained copy of your own model.
+
+    The copy judges the examples that it trained on, so a long fit memorises wrong labels and calls them
+    easy. `out_of_fold_scores` does not have that fault.
+
+    Parameters
+    ----------
+    learn : Learner
+        Not yet trained. It is left as it is.
+    epochs : int, default 3
+        The length of each one-cycle fit.
+    rounds : int, default 1
+        The number of fits. The first has no curriculum. Each later one starts again from the same
+        weights, under a curriculum from the scores of the round before.
+    lr : float or slice, optional
+        The peak learning rate; by default, the Learner's own.
+    curriculum : callable, default MovingNormal
+        Makes a later round's callback from `Scores`.
+
+    Returns
+    -------
+    Scores
+        The last round's, in the training set's order. With classes, they have a confidence.
+    """
     check_whole("epochs", epochs)
     check_whole("rounds", rounds)
     source = training_source(learn)
 
     def taught(cb: SamplingCallback) -> Scores:
-        return scores_of(source, *judge(_train_and_look(learn, cb, np.arange(source.n), epochs, lr), source))
+        return scores_of(
+            source, *judge(_train_and_predict(learn, cb, np.arange(source.n), epochs, lr), source)
+        )
 
     scores = taught(Vanilla())
     for _ in range(rounds - 1):
@@ -124,7 +148,7 @@ def out_of_fold_scores(
     learn: Learner,
     epochs: int = 3,
     folds: int = 3,
-    lr: Any = None,
+    lr: float | slice | None = None,
     seed: int = 0,
     groups: ArrayLike | None = None,
 ) -> Scores:
@@ -159,7 +183,7 @@ def out_of_fold_scores(
         weights = np.ones(source.n)
         weights[held_out] = 0
         cb = Curriculum(np.zeros(source.n), Weights(weights), seed=seed)
-        parts.append(_train_and_look(learn, cb, held_out, epochs, lr))
+        parts.append(_train_and_predict(learn, cb, held_out, epochs, lr))
     scores = scores_of(source, *judge(seen := Predictions.joined(parts), source))
     if seen.logits is not None and source.labels is not None and len(seen.indices) == source.n:
         columns = np.unique(source.labels) if source.classes is None else np.arange(len(source.classes))
