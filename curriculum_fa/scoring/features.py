@@ -165,9 +165,11 @@ def feature_scores(
     """
     check_classifier(classifier, folds)
     features = features.to_frame() if isinstance(features, pd.Series) else features
-    table: Any = features if isinstance(features, pd.DataFrame) else pd.DataFrame()
+    table = features if isinstance(features, pd.DataFrame) else pd.DataFrame()
     labels, groups = match_index("labels", labels, features), match_index("groups", groups, features)
-    items = table.index if items is None and table is features else match_index("items", items, features)
+    if items is None and isinstance(features, pd.DataFrame):
+        items = features.index
+    items = match_index("items", items, features)
     x, y = as_matrix(features, seed, fill=not _takes_nan(classifier)), as_array(labels)
     _check_rows(x, y, finite=isinstance(classifier, str))
     y = y.ravel() if y.size == len(y) else y
