@@ -33,6 +33,7 @@ from curriculum_fa import (
     Vanilla,
     array_loaders,
     compare,
+    feature_scores,
     read_runs,
     tune,
 )
@@ -88,6 +89,17 @@ def test_a_method_that_skips_examples_gets_the_same_budget(budget):
         assert selective["updates"] < 18
     else:
         assert plain[budget] <= selective[budget] < plain[budget] + {"updates": 1, "passes": 120}[budget]
+
+
+def test_the_methods_for_wrong_labels_run_by_name():
+    kinds = {"gce": "GCE", "elr": "ELR", "smoothing": "LabelSmoothing", "drop": "DropSuspects"}
+    noisy = np.where(np.arange(160) % 5, Y, 1 - Y)
+    scores = feature_scores(X[:120], noisy[:120])
+    result = quick(list(kinds), partial(make_learner, y=noisy), scores=scores, seeds=1)
+    assert result.table()["updates"].to_dict() == dict.fromkeys(["vanilla", *kinds], 12)
+    for record in result.records[1:]:
+        assert record["settings"]["callbacks"][0].startswith(kinds[record["method"]])
+    assert len(set(map(tuple, losses(result).values()))) == 5
 
 
 def test_both_fits_of_fine_tune_are_counted():
