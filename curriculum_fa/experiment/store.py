@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from uuid import uuid4
 
 import pandas as pd
@@ -54,23 +54,19 @@ class RunStore:
 
     def __init__(self, folder: str | Path | None):
         self.folder = None if folder is None else Path(folder).expanduser()
-        self._reserve: IO[bytes] | None = None
         if self.folder:
             self.folder.mkdir(parents=True, exist_ok=True)
 
     @contextmanager
     def reserving(self) -> Iterator[None]:
+        "Hold 256 KiB of the disk during the block, so that what it makes can be written afterwards."
         if not self.folder:
             yield
             return
         with tempfile.TemporaryFile(dir=self.folder) as reserve:
             reserve.write(os.urandom(2**18))  # Zeros take no room on a disk that compresses
             reserve.flush()
-            self._reserve = reserve
-            try:
-                yield
-            finally:
-                self._reserve = None
+            yield
 
     def _files(self, pattern: str, starts: tuple[str, ...]) -> list[Path]:
         files = self.folder.glob(pattern) if self.folder and starts else ()
@@ -80,18 +76,11 @@ class RunStore:
         "Write `record`, once the runs whose keys start with one of `replacing` are set aside."
         if not self.folder:
             return
-        try:
-            for file in self._files("*.json", replacing):
-                (self.folder / "replaced").mkdir(exist_ok=True)
-                file.rename(self.folder / "replaced" / f"{uuid4().hex[:24]}.json")
-            with atomic_path(self.folder / f"{key}.json") as path:
-                path.write_text(json.dumps({"format": FORMAT} | record))
-        except OSError:
-            if reserve := self._reserve:
-                self._reserve = None
-                reserve.truncate(0)
-                self.save(key, record, replacing)
-            raise
+        for file in self._files("*.json", replacing):
+            (self.folder / "replaced").mkdir(exist_ok=True)
+            file.rename(self.folder / "replaced" / f"{uuid4().hex[:24]}.json")
+        with atomic_path(self.folder / f"{key}.json") as path:
+            path.write_text(json.dumps({"format": FORMAT} | record))
 
     def load(self, key: str) -> dict | None:
         "The record under `key`, or None if the run has to be made."

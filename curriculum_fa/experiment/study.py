@@ -149,13 +149,15 @@ class Study:
             if not self.resume:
                 self.store.delete_scores(self._outdated(map(self._key, runs.values())))
             scored = self._scores_for(runs)
-            calls = {
-                key: (self.protocol.train, run, *scored.get(key, (None, 0.0))) for key, run in runs.items()
-            }
-            for key, record in self._spread(calls, label, done):
-                self.store.save(key, record, () if records else outdated)
-                records[key] = record
-                self.trained += record["status"] != "unranked"
+        calls = {key: (self.protocol.train, run, *scored.get(key, (None, 0.0))) for key, run in runs.items()}
+        finishing = self._spread(calls, label, done)
+        for _ in calls:
+            with self.store.reserving():
+                key, record = next(finishing)
+            self.store.save(key, record, () if records else outdated)
+            records[key] = record
+            self.trained += record["status"] != "unranked"
+        next(finishing, None)  # Completes the progress bar
         return records
 
     def records(self, runs: list[Run], label: str = "Training") -> list[dict]:

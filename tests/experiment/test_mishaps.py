@@ -115,18 +115,25 @@ def test_a_disk_that_is_full_stops_a_study_before_the_work(study, work):
 
 
 def test_a_disk_that_fills_still_takes_the_run_that_has_ended(study, work, monkeypatch):
+    "From the fourth run on, the only room is that of a reserve which has been given back."
     reserves, temporary, write = [], tempfile.TemporaryFile, Path.write_text
+    full = OSError(errno.ENOSPC, "No space left on device")
+
+    def reserve_if_room(**options):
+        if work.count("train") == 4:
+            raise full
+        reserves.append(temporary(**options))
+        return reserves[-1]
 
     def write_if_room(path, text):
-        if work.count("train") == 4 and os.fstat(reserves[-1].fileno()).st_size:
-            write(path, text[:9])
-            raise OSError(errno.ENOSPC, "No space left on device")
+        if work.count("train") == 4 and (not held or not held[0].closed):
+            raise full
         return write(path, text)
 
+    held = []
+    work.before[4] = lambda: held.extend(file for file in reserves if not file.closed)
     with monkeypatch.context() as patch:
-        patch.setattr(
-            tempfile, "TemporaryFile", lambda **kw: reserves.append(temporary(**kw)) or reserves[-1]
-        )
+        patch.setattr(tempfile, "TemporaryFile", reserve_if_room)
         patch.setattr(Path, "write_text", write_if_room)
         message = study.failure(OSError)
     assert "No space left on device" in message and "Repeat this to resume" in message
