@@ -6,20 +6,22 @@
 __all__ = ['STORE', 'seed_list', 'check_shorter', 'check_samplers', 'run_comparison', 'compare']
 
 # %% ../../nbs/api/experiment/compare.ipynb #74709c96
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from fastai.learner import Learner
+from fastai.callback.core import Callback
+from fastai.learner import Learner, Metric
 from fastai.torch_core import no_random
+from numpy.typing import ArrayLike
 
 from ..bridge.loader import Source
 from ..callbacks.callback import SamplingCallback
 from ..callbacks.pacing import Vanilla
-from ..core.scores import as_scores
+from ..core.scores import Scores, as_scores
 from .criterion import Criterion, choose_criterion
 from .digests import digest
 from .methods import Method, name_methods
@@ -129,19 +131,19 @@ STORE = "curriculum_runs"
 
 @collecting()
 def compare(
-    make_learner: Callable,
-    methods: Any,
+    make_learner: Callable[..., Learner],
+    methods: Sequence | Mapping | str | Callback | Callable | Method,
     epochs: int = 10,
     seeds: int | Sequence[int] = 5,
     *,
-    scores: Any = self_taught_scores,
+    scores: Scores | ArrayLike | Callable[[Learner], Scores | ArrayLike] = self_taught_scores,
     budget: str = "updates",
     seconds: float | None = None,
     lr: float | None = None,
     fit: str | Callable = "fit_one_cycle",
-    metric: Any = None,
+    metric: str | Metric | Callable | None = None,
     higher_is_better: bool | None = None,
-    test: Any = None,
+    test: Iterable | Callable[[Learner], Iterable] | None = None,
     baseline: str | None = None,
     controls: bool = True,
     shorter: Sequence[float] = (0.5, 0.25),
@@ -152,57 +154,58 @@ def compare(
 ) -> Comparison:
     """Train every method with the same budget, splits, initial weights and seeds, and say which differ.
 
+    Each method is set against the baseline by a paired t test over the seeds, at 5% after Holm's
+    correction for the number of methods.
+
     Parameters
     ----------
     make_learner : callable
-        Builds a new Learner, with everything seeded. It gets `seed` if it takes one.
+        Builds a new Learner. It is called with everything seeded, and gets `seed` if it takes one.
     methods : list or dict
-        Names, callbacks or functions that make them. A dict names each.
-    epochs : int
+        Each is a name such as "auto", a `Method`, or anything that `Method` takes. A dict names each.
+    epochs : int, default 10
         The budget: what plain training spends in this many epochs.
-    seeds : int or sequence of int
+    seeds : int or sequence of int, default 5
         How many runs of each method, or their seeds.
-    scores : Scores, array-like or callable
-        For the methods that need them: scores, or a function of a Learner that makes them.
-    budget : {"updates", "passes", "seconds", "epochs"}
-        What is held equal.
+    scores : Scores, array-like or callable, default `self_taught_scores`
+        For the methods that need them: scores, or a function of a Learner that makes them, which is
+        called once for each seed. Their time is charged to each method that uses them.
+    budget : {"updates", "passes", "seconds", "epochs"}, default "updates"
+        What is held equal. "passes" counts 1 for an example's forward pass and 2 for its backward pass.
     seconds : float, optional
-        The time for a run, scoring included, if the budget is "seconds".
+        The wall-clock time for a run, scoring included. It goes with `budget="seconds"`.
     lr : float, optional
-        By default, the Learner's.
-    fit : str or callable
-        A Learner's method, or a function `(learn, epochs[, lr], cbs=)`.
+        The learning rate. By default, the Learner's.
+    fit : str or callable, default "fit_one_cycle"
+        The name of a Learner's method, or a function `(learn, epochs[, lr], cbs=)`.
     metric : str or metric, optional
-        By default the Learner's first, or else the validation loss. With a domain curriculum among
-        the methods, that figure on its domain.
+        What is judged: by default the Learner's first metric, or else the validation loss. With a
+        domain curriculum among the methods, that figure on its domain.
     higher_is_better : bool, optional
         Needed unless the metric is one of fastai's or scikit-learn's own.
     test : DataLoader or callable, optional
-        A loader with labels, or a function of the Learner. By default, a third loader in `dls`.
+        A loader with labels, or a function of the Learner that makes one. By default, a third loader
+        in `dls`. With neither, results are from the validation set.
     baseline : str, optional
-        The method that the others are set against. By default, plain training.
-    controls : bool
-        Also run each ranking in random order.
-    shorter : sequence of float
-        Also run the baseline at these shares of the budget.
-    store : path or None
-        The folder to which each finished run is written.
-    resume : bool
+        The name of the method that the others are set against. By default, plain training.
+    controls : bool, default True
+        Also run each method that has a ranking with its scores shuffled.
+    shorter : sequence of float, default (0.5, 0.25)
+        Also run the baseline at these shares of the budget, each between 0 and 1.
+    store : path or None, default "curriculum_runs"
+        The folder to which each finished run is written. None keeps nothing.
+    resume : bool, default False
         Reuse the stored runs that have the same method, settings, seed, data and initial weights.
         Changes to your code are not looked for.
     n_jobs : int, optional
-        Processes, as in joblib.
-    progress : bool
+        Processes, as in joblib. By default, runs are made in this one.
+    progress : bool, default True
         Show a progress bar.
 
     Returns
     -------
     Comparison
         The runs, with a table of verdicts and plots.
-
-    Examples
-    --------
-    >>> print(compare(make_learner, ["auto", "static"], epochs=10, seeds=5))  # doctest: +SKIP
     """
     methods, seeds = name_methods(methods, baseline), seed_list(seeds)
     check_shorter(shorter)

@@ -33,27 +33,29 @@ def _setting(item: tuple[str, object]) -> str:
 
 @dataclass(repr=False)
 class Comparison:
-    """The runs of a study, and what they show.
+    """The runs of a study, and what they show. `compare` and `tune` return one, which prints as a table.
 
-    Attributes
+    Parameters
     ----------
     records : list of dict
-        One for each run.
-    baseline, metric : str
-        The method that the others are set against, and the figure that they are judged by.
+        One for each run, with its `method`, `seed`, `status`, learning `curve` and `test` metrics.
+    baseline : str
+        The method that the others are set against.
+    metric : str
+        The figure that they are judged by.
     higher_is_better : bool
         Which way that figure points.
-    random_orders : dict
-        From each method to its random-order control.
-    shorter : list of str
-        The baseline at smaller budgets.
-    trials : DataFrame or None
-        From `tune`: every setting tried.
-    best : dict
-        From `tune`: the settings chosen.
-    reused : int
+    random_orders : dict, optional
+        From each method's name to that of its random-order control.
+    shorter : list of str, optional
+        The names of the baseline's runs at smaller budgets.
+    trials : DataFrame, optional
+        From `tune`: every setting tried, with the `mean` and standard `error` of the metric over folds.
+    best : dict, optional
+        From `tune`: the settings chosen for each method, `lr` among them.
+    reused : int, default 0
         How many runs `resume=True` took from the store.
-    notes : list of str
+    notes : list of str, optional
         Printed under the table.
     """
 
@@ -91,7 +93,15 @@ class Comparison:
         return tuple(np.mean(pairs or [(np.nan, np.nan)], axis=0))
 
     def to_frame(self) -> pd.DataFrame:
-        "A row for each run. `value` is the final metric, on the test set if there is one."
+        """List the runs.
+
+        Returns
+        -------
+        DataFrame
+            A row for each run: `method`, `seed`, `status` and any `error`; the final metric as `value`,
+            on the test set if there is one, and as `validation`; and the `updates`, `passes` and `seconds`
+            spent, of which `scoring_seconds` went into scoring.
+        """
         rows = []
         for record in self.records:
             last = record["curve"][-1] if record["status"] == "finished" else {}
@@ -107,7 +117,14 @@ class Comparison:
         return pd.DataFrame(rows)
 
     def curves(self) -> pd.DataFrame:
-        "A row for each epoch of each finished run, with every validation metric."
+        """List the learning curves.
+
+        Returns
+        -------
+        DataFrame
+            A row for each `epoch` of each finished run: `method`, `seed`, the `updates`, `passes` and
+            `seconds` spent so far, and every validation metric.
+        """
         finished = [record for record in self.records if record["status"] == "finished"]
         return pd.DataFrame(
             [
@@ -118,14 +135,28 @@ class Comparison:
         )
 
     def best_budget(self) -> str:
-        "The baseline, or the shorter version of it that did best on validation."
+        """Find the budget at which the baseline did best on validation.
+
+        Returns
+        -------
+        str
+            The name of the baseline, or of one of its `shorter` runs.
+        """
         means = self.to_frame().groupby("method")["validation"].mean().reindex([self.baseline, *self.shorter])
         return (self._sign * means).fillna(-np.inf).idxmax()
 
     def table(self) -> pd.DataFrame:
-        """For each method and control: mean, standard error, paired difference, its interval and verdict.
+        """Judge each method against the baseline.
 
-        `majority_class` is the metric of always predicting the commonest class, where that is known."""
+        Returns
+        -------
+        DataFrame
+            A row for each method and control. `mean` and `error` are the metric's mean over seeds and its
+            standard error; `difference` and `difference_error` are the same for the paired difference from
+            the baseline. `p` and the 95% interval from `difference_low` to `difference_high` are corrected
+            for the number of methods, and give the `verdict`. `updates`, `passes` and `seconds` are means.
+            `majority_class` is the metric of always predicting the commonest class, where that is known.
+        """
         runs, best_budget = self.to_frame(), self.best_budget()
         values = runs.pivot(index="seed", columns="method", values="value")
         names = [name for name in runs["method"].unique() if name == best_budget or name not in self.shorter]
@@ -135,9 +166,21 @@ class Comparison:
         return table.join(runs.groupby("method")[SPENT].mean()).assign(majority_class=self._majority()[1])
 
     def time_to(self, threshold: float | None = None) -> pd.DataFrame:
-        """What each method spent to reach `threshold` on validation; NaN unless all its runs did.
+        """Find what each method spent until its validation metric first reached a threshold.
 
-        The default is the best value that every run of the baseline reached."""
+        Parameters
+        ----------
+        threshold : float, optional
+            On the metric's scale, checked after each epoch. By default, the best value that every run of
+            the baseline reached.
+
+        Returns
+        -------
+        DataFrame
+            A row for each method: the mean `updates`, `passes` and `seconds`, which are NaN unless all its
+            runs got there; the `threshold`; how many runs `reached` it; and the `speedup`, which is the
+            baseline's seconds over its own.
+        """
         curves = self.curves()
         signed = self._sign * curves[self.metric]
         if threshold is None:
@@ -243,12 +286,34 @@ class Comparison:
         return {name: (colours[parents.get(name, name)], name in parents) for name in names}
 
     def plot_curves(self, x: str = "updates", ax: Axes | None = None) -> Axes:
-        "The validation metric against `x` (updates, passes, seconds or epoch), ± one standard error."
+        """Draw each method's mean validation metric, with a band of one standard error. Controls are dashed.
+
+        Parameters
+        ----------
+        x : {"updates", "passes", "seconds", "epoch"}, default "updates"
+            What to plot it against.
+        ax : Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        Axes
+        """
         check_choice("x", x, [*SPENT, "epoch"])
         return draw_curves(ax or plt.subplots()[1], self.curves(), x, self.metric, self._styles())
 
     def plot_bars(self, ax: Axes | None = None) -> Axes:
-        "Each method's paired difference from the baseline, with its 95% interval and its verdict."
+        """Draw each method's paired difference from the baseline, with its 95% interval and its verdict.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        Axes
+        """
         table, chance = self.table(), self._majority()[1]
         ax = ax or plt.subplots(figsize=(8, 4), layout="constrained")[1]
         label = (
@@ -259,7 +324,12 @@ class Comparison:
         return draw_differences(ax, table, label, self._styles())
 
     def plot(self) -> Figure:
-        "The paired differences, and the curves against updates and against seconds."
+        """Draw the paired differences, and the learning curves against updates and against seconds.
+
+        Returns
+        -------
+        Figure
+        """
         size = 14, max(4, 1 + 0.35 * len(self._styles()))
         figure, (bars, updates, seconds) = plt.subplots(1, 3, figsize=size, layout="constrained")
         self.plot_bars(bars)
@@ -269,7 +339,14 @@ class Comparison:
         return figure
 
     def save(self, folder: str | Path) -> None:
-        "Write `results.csv`, `runs.csv`, `curves.csv` and `results.png`; after `tune`, `trials.csv` too."
+        """Write the tables and the figure.
+
+        Parameters
+        ----------
+        folder : str or Path
+            Gets `results.csv`, `runs.csv`, `curves.csv` and `results.png`; after `tune`, `trials.csv` too.
+            It is made if need be, and earlier files of these names are replaced.
+        """
         folder = Path(folder).expanduser()
         frames = {
             "results": self.table().reset_index(),

@@ -109,7 +109,20 @@ class RunStore:
 
 # %% ../../nbs/api/experiment/store.ipynb #9bd4c8f5
 def read_runs(store: str | Path) -> pd.DataFrame:
-    "A row for each run in `store`: `final.*` is its last validation, `test.*` its test, `curve` every epoch."
+    """Read the runs that a study stored, from any release and without the code that made them.
+
+    Parameters
+    ----------
+    store : str or Path
+        The folder that was given as `store=`. The command line's is `runs/`, under `--out`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each run, by its file's name: `method`, `seed` and `status`; its last validation
+        metrics as `final.*` and its test metrics as `test.*`; its `settings.*` and `versions.*`; and
+        `curve`, a list with the metrics of every epoch.
+    """
     files = sorted(Path(store).expanduser().glob("[0-9a-f]" * 24 + ".json"))
     records = {file.stem: record for file in files if (record := _read_record(file))}
     if not records:

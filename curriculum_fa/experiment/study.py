@@ -93,7 +93,7 @@ class Study:
         scorer = run.method.needs_scores and self._scorer
         return self._prefixes[run.seed] + digest([run.fold, scorer, *settings], self.loaders)[:12]
 
-    def _spread(self, calls: dict[str, tuple], label: str, done: int = 0) -> Iterator[tuple[str, Any]]:
+    def _in_parallel(self, calls: dict[str, tuple], label: str, done: int = 0) -> Iterator[tuple[str, Any]]:
         if not calls:
             return
         # Arrays are copied, not mapped read-only, so that a worker behaves as this process does.
@@ -106,19 +106,19 @@ class Study:
 
     def _scores_for(self, runs: dict[str, Run]) -> dict[str, tuple[Any, float]]:
         "The scores and their seconds, for those of `runs` that need them."
-        needy = {key: run for key, run in runs.items() if run.method.needs_scores}
+        to_score = {key: run for key, run in runs.items() if run.method.needs_scores}
         if not callable(self.scores):
-            return dict.fromkeys(needy, (self.scores, getattr(self.scores, "seconds", 0.0)))
-        names = {key: self._key(run) for key, run in needy.items()}
+            return dict.fromkeys(to_score, (self.scores, getattr(self.scores, "seconds", 0.0)))
+        names = {key: self._key(run) for key, run in to_score.items()}
         for name in set(names.values()) - self._scored.keys():
             if (kept := self.store.load_scores(name)) is not None:
                 self._scored[name] = kept, kept.seconds
         calls = {
-            name: (self.protocol.score, self.scores, needy[key])
+            name: (self.protocol.score, self.scores, to_score[key])
             for key, name in names.items()
             if name not in self._scored
         }
-        for name, (scores, seconds) in self._spread(calls, "Scoring"):
+        for name, (scores, seconds) in self._in_parallel(calls, "Scoring"):
             if isinstance(scores, Scores):
                 (scores := copy.copy(scores)).seconds = seconds
             self._scored[name] = scores, seconds
@@ -150,7 +150,7 @@ class Study:
                 self.store.delete_scores(self._outdated(map(self._key, runs.values())))
             scored = self._scores_for(runs)
         calls = {key: (self.protocol.train, run, *scored.get(key, (None, 0.0))) for key, run in runs.items()}
-        finishing = self._spread(calls, label, done)
+        finishing = self._in_parallel(calls, label, done)
         for _ in calls:
             with self.store.reserving():
                 key, record = next(finishing)

@@ -10,7 +10,7 @@ import tempfile
 from dataclasses import fields, replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..utils.checks import check_choice
 
@@ -51,37 +51,35 @@ def reproduce(
     resume: bool = False,
     seeds: int | None = None,
     n_jobs: int | None = None,
-    **changes: Any,
+    **changes: object,
 ) -> "Report":
-    """Run one of the papers' experiments.
+    """Run one of the experiments of the texts that this package follows.
 
     Parameters
     ----------
     name : str
-        One of `REPRODUCTIONS`.
-    preset : {"quick", "full"}
-        Minutes on a CPU, or the paper's own protocol.
-    data : path, optional
+        From the thesis on Gaussian pacing: "small-mammals", "cifar10", "cifar100", "superclasses",
+        "tails", "ending", "scorers", "hardness", "hardness-cifar10" or "schedules". From the review of
+        sampling by loss: "review". From the language-model paper: "lm-domains" or "lm-rescoring".
+    preset : {"quick", "full"}, default "quick"
+        Minutes on a CPU, or the text's own protocol.
+    data : str or Path, optional
         A local copy of the data, in place of a download.
-    out : path, optional
-        A folder for the results and the finished runs.
-    resume : bool
+    out : str or Path, optional
+        A folder for the results and the finished runs. By default nothing is kept.
+    resume : bool, default False
         Reuse the runs in `out`, as `compare` does. A language model's networks are always reused.
     seeds : int, optional
-        By default, the preset's.
+        How many runs of each method. By default, the preset's.
     n_jobs : int, optional
         Processes, as in joblib.
     **changes
-        Any other field of the preset's `Setup`, such as `epochs=5` or `network=vgg`.
+        Any other setting of the preset, such as `epochs=5` or `network=vgg` for those on images.
 
     Returns
     -------
     Report
-        The table and the figure.
-
-    Examples
-    --------
-    >>> reproduce("small-mammals", out="mammals", resume=True)  # doctest: +SKIP
+        It prints as a table, and has `.table`, `.figure`, `.comparisons` and `.save(folder)`.
     """
     name = name.replace("_", "-")
     check_choice("name", name, list(REPRODUCTIONS))

@@ -84,8 +84,8 @@ def review_table(setup: ReviewSetup) -> Report:
     data, comparisons, tables = setup.load(), {}, []
     x, valid_x, y, valid_y = train_test_split(data.x, data.y, test_size=0.1, stratify=data.y, random_state=0)
     for kind, share in [("random", 0.0), *((kind, share) for kind in _CORRUPTIONS for share in setup.shares)]:
-        spoilt = corrupt_arrays(x, y, kind, share)
-        train = data._replace(x=spoilt.x, y=spoilt.y)
+        corrupted = corrupt_arrays(x, y, kind, share)
+        train = data._replace(x=corrupted.x, y=corrupted.y)
         make_learner = partial(_learner, train, (valid_x, valid_y), setup.network, setup.augment)
         options: dict = {"scores": transfer_scorer(setup), "budget": "epochs", "fit": _fit, "controls": False}
         comparison = compare(make_learner, setup.methods, **options, **setup.running)

@@ -54,7 +54,7 @@ class ThesisSetup(Setup):
     decay: tuple[float, int, float] = (1.8, 85, 1e-4)  # For `ExponentialDecay`
     paced_decay: tuple[float, int, float] | None = None  # The same for curricula, if theirs differs
     cv: int | float = 0.2  # As in `tune`
-    iid: bool = False  # Draw from the bells independently, as the thesis does
+    iid: bool = False  # Draw from the Gaussians independently, as the thesis does
 
 
 def _learner(data: Data, network: Callable) -> Learner:
@@ -151,17 +151,18 @@ def superclass_gains(setup: ThesisSetup) -> Report:
 
 # %% ../../nbs/api/papers/thesis.ipynb #3c11dd77
 def tails(setup: ThesisSetup) -> Report:
-    "A moving bell whose easy tail is cut, normal or flat."
-    bell = partial(GeneralNormal, mu_start=0.1, mu_end=0.9, iid=setup.iid)
+    "A moving Gaussian whose easy tail is cut, normal or flat."
+    gaussian = partial(GeneralNormal, mu_start=0.1, mu_end=0.9, iid=setup.iid)
     widths = {"cut tail": 0, "normal tail": 0.3, "flat tail": inf}
     methods = {
-        name: partial(bell, sigma_left_start=width, sigma_left_end=width) for name, width in widths.items()
+        name: partial(gaussian, sigma_left_start=width, sigma_left_end=width)
+        for name, width in widths.items()
     }
     return _ablation(setup, setup.load(), methods)
 
 
 def ending(setup: ThesisSetup) -> Report:
-    "A moving bell that stays where it ends, or gives way to a uniform draw."
+    "A moving Gaussian that stays where it ends, or gives way to a uniform draw."
     kinds = {"no uniform ending": MovingNormal, "uniform ending": MovingThenUniform}
     methods = {
         name: partial(kind, start=0.1, end=0.9, pace=0.84, iid=setup.iid) for name, kind in kinds.items()
@@ -189,13 +190,13 @@ def scorers(setup: ThesisSetup) -> Report:
     "`MovingNormal` under each of the thesis's four scorers."
     if setup.teacher is None:
         raise ValueError("Comparing the scorers needs a teacher")
-    data, bell, epochs, lr = setup.load(), partial(MovingNormal, iid=setup.iid), setup.epochs, setup.lr
+    data, gaussian, epochs, lr = setup.load(), partial(MovingNormal, iid=setup.iid), setup.epochs, setup.lr
     predicted = stored_scores(setup.store, _fine_tuned_scores, data.loaders(), setup.teacher, setup.size)
     methods = {
-        "transfer": bell,
-        "teacher's prediction": bell(predicted),
-        "self-taught": lambda learn: bell(self_taught_scores(learn, epochs, lr=lr)),
-        "self-paced": bell(SelfPaced()),
+        "transfer": gaussian,
+        "teacher's prediction": gaussian(predicted),
+        "self-taught": lambda learn: gaussian(self_taught_scores(learn, epochs, lr=lr)),
+        "self-paced": gaussian(SelfPaced()),
     }
     return _ablation(setup, data, methods)
 
