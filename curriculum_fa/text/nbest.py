@@ -71,9 +71,11 @@ def read_nbest(
     Parameters
     ----------
     path : str or Path
-        An ESPnet folder, or a table.
+        An ESPnet folder, or a table with the columns `utterance`, `hypothesis` and `score`, and perhaps
+        `reference`.
     references : str or Path, optional
-        A file with an utterance's name and then its words on each line.
+        A file with an utterance's name and then its words on each line. By default the table's column,
+        or `ground_truth/SET/text` for the folder `inference/SET`.
     higher_is_better : bool, optional
         False if the scores are costs, which are then negated. It is needed if they look like costs.
 

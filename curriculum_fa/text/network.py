@@ -21,20 +21,50 @@ from ..utils.checks import check_choice, check_number, check_whole
 # %% ../../nbs/api/text/network.ipynb #de117a61
 @dataclass(frozen=True)
 class LMSettings:
-    "The size of a language model, and how it is trained."
+    """The size of a recurrent language model, and how it is trained.
+
+    Parameters
+    ----------
+    hidden : int, default 100
+        Units in the hidden layer, and in each word's embedding.
+    cell : {"elman", "lstm", "gru"}, default "elman"
+        The recurrent layer. "elman" is a simple network of sigmoid units.
+    vocabulary : int, default 10000
+        The most words to keep, `</s>` and `<unk>` included. Words seen once are never kept.
+    classes : int, default 30
+        The most word classes in the output layer, which predicts a class and then a word within it.
+    maxent : int, default 0
+        About how many weights to give to hashed n-gram features, such as 2**22. With 0 there are none.
+    order : int, default 3
+        The length of the longest such n-gram, at least 2.
+    bptt : int, default 10
+        Backpropagation through time is cut after every this many words.
+    dropout : float, default 0.1
+        The share of hidden units dropped before the output layer, from 0 to below 1.
+    epochs : int, default 6
+        The most epochs for each network. Training stops once its validation loss no longer falls.
+    lr : float, default 0.02
+        AdamW's learning rate at the start. It falls linearly to a twentieth of that.
+    weight_decay : float, default 0.1
+        AdamW's.
+    batch_size : int, default 128
+        Sentences in a batch. A small corpus or domain gets fewer.
+    seed : int, default 0
+        For the weights and the order of training, and for the split and topics where a function makes them.
+    """
 
     hidden: int = 100
-    cell: str = "elman"  # Or "lstm" or "gru"
-    vocabulary: int = 10_000  # At most
-    classes: int = 30  # At most
-    maxent: int = 0  # Weights for hashed n-gram features; 0 for none
-    order: int = 3  # Of the longest such n-gram
-    bptt: int = 10  # Gradients stop at every this many words
+    cell: str = "elman"
+    vocabulary: int = 10_000
+    classes: int = 30
+    maxent: int = 0
+    order: int = 3
+    bptt: int = 10
     dropout: float = 0.1
-    epochs: int = 6  # At most
+    epochs: int = 6
     lr: float = 0.02
     weight_decay: float = 0.1
-    batch_size: int = 128  # Sentences; fewer for a small corpus
+    batch_size: int = 128
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -180,6 +210,11 @@ class RNNLM(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.embedding.weight.device
+
+    @torch.no_grad()
+    def word_scores(self, text: Sentences) -> np.ndarray:
+        "The log probability of each token of `text`, with `<unk>` as a word."
+        return torch.cat([self.eval()(x.to(self.device)).cpu()[x >= 0] for _, x in text.batches()]).numpy()
 
     @torch.no_grad()
     def next_word(self, start: Sentences) -> np.ndarray:

@@ -113,7 +113,7 @@ def _rescoring(setup: Setup) -> Report:
     needed = ["librispeech_espnet_10best.tar.gz", setup.corpus]
     if setup.path is None or not all(Path(setup.path, name).exists() for name in needed):
         raise FileNotFoundError(
-            f"This needs the path of a folder with {' and '.join(needed)}. See text.reproduce."
+            f"lm-rescoring needs a folder with {' and '.join(needed)}. Give it as data= or --path."
         )
     with TemporaryDirectory() as folder:
         try:

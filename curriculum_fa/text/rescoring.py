@@ -46,7 +46,16 @@ class _Choice:
 # %% ../../nbs/api/text/rescoring.ipynb #15172690
 @dataclass(repr=False)
 class Rescoring:
-    "The tuned weights, and each utterance's chosen hypothesis and word errors."
+    """What `rescore` chose. It prints as word error rates.
+
+    Attributes
+    ----------
+    weight, penalty : float
+        As tuned, in the units of the recogniser's scores.
+    dev, test : DataFrame
+        A row for each utterance: the chosen `hypothesis`, the `reference` and its number of `words`, and
+        the word errors of the `first_best`, the `rescored` and the best possible (`oracle`) hypothesis.
+    """
 
     weight: float
     penalty: float
@@ -77,7 +86,27 @@ class Rescoring:
 
 
 def rescore(model: KComponentModel, dev: pd.DataFrame, test: pd.DataFrame) -> Rescoring:
-    "Tune on `dev` and apply to `test`, both from `read_nbest`."
+    """Choose again among a speech recogniser's hypotheses, with a language model's help.
+
+    A hypothesis's total is its score, plus `weight` times its log probability under `model`, less
+    `penalty` for each word. Both are chosen from a grid, for the fewest word errors on `dev`.
+
+    Parameters
+    ----------
+    model : KComponentModel
+        Its components are used as a mixture.
+    dev : DataFrame
+        N-best lists to tune on, from `read_nbest`.
+    test : DataFrame
+        Lists to measure on, which share no utterance with `dev`.
+
+    Returns
+    -------
+    Rescoring
+        `.table()` gives the word error rates in percent, and `.against()` the change on `test` with its
+        standard error and p value. It also has the tuned `.weight` and `.penalty`, and each utterance's
+        chosen hypothesis in `.dev` and `.test`.
+    """
     keys = ["utterance", "reference"]
     if len(shared := dev[keys].drop_duplicates().merge(test[keys])["utterance"].unique()):
         raise ValueError(

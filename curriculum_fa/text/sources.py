@@ -39,7 +39,23 @@ def _from_nltk(name: str) -> pd.DataFrame:
 
 
 def load_corpus(source: str | Path | pd.DataFrame, labelled: bool = True) -> pd.DataFrame:
-    "The corpus at a path or in a DataFrame, as `read_corpus` gives it, or else the one with this name."
+    """Read a corpus as lower-case sentences without punctuation, each with its domain and document.
+
+    Parameters
+    ----------
+    source : str, Path or DataFrame
+        A folder with a `.txt` file or a sub-folder for each domain; a CSV file, TSV file or DataFrame
+        with the columns `domain`, `sentence` and perhaps `document`; or, if no such path exists, one of
+        "sample", "brown" and "masc". NLTK downloads the last two.
+    labelled : bool, default True
+        If False, all the text is one domain, "all". A table then needs no `domain`, and a single text
+        file will do.
+
+    Returns
+    -------
+    DataFrame
+        A row for each sentence, with the columns `domain`, `document` and `sentence`.
+    """
     if not isinstance(source, pd.DataFrame) and not Path(source).expanduser().exists():
         if source == "sample":
             source = Path(str(files("curriculum_fa.text") / "sample.tsv"))

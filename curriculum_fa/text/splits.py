@@ -71,11 +71,14 @@ def _hold_out(
 def split_corpus(corpus: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     """Divide each domain into training, validation and test text, with copies on one side.
 
+    About a tenth of each domain's words go to validation and a tenth to the test, in whole documents
+    where the domain has enough.
+
     Parameters
     ----------
     corpus : DataFrame
         From `load_corpus`.
-    seed : int
+    seed : int, default 0
         Chooses what is held out.
 
     Returns

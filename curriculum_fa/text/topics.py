@@ -17,7 +17,24 @@ from ..utils.checks import check_whole
 
 # %% ../../nbs/api/text/topics.ipynb #7e38acc2
 def find_topics(split: pd.DataFrame, k: int = 5, seed: int = 0) -> pd.Series:
-    "One of `k` topics for each sentence in the output of `split_corpus`."
+    """Group a corpus's passages into topics, by latent Dirichlet allocation and then k-means.
+
+    A passage is up to twenty sentences in a row from one document. Only training text is fitted.
+
+    Parameters
+    ----------
+    split : DataFrame
+        From `split_corpus`.
+    k : int, default 5
+        The number of topics, at least 2.
+    seed : int, default 0
+        For both models.
+
+    Returns
+    -------
+    Series
+        "topic 1", "topic 2" and so on, for each row of `split`. `LMTrainer.model` takes it as `domains`.
+    """
     check_whole("topics", k, 2)
     keys = ["part", "domain", "document"]
     place = split.groupby(keys).cumcount() // np.clip(len(split) // (20 * k), 1, 20)

@@ -21,7 +21,7 @@ from tqdm.auto import tqdm
 
 from ..callbacks.domains import AllToSpecific, DataSorting, StartFromVocabulary
 from .learner import lm_learner
-from .model import KComponentModel, word_scores
+from .model import KComponentModel
 from .names import BASELINE, GENERAL, METHODS
 from .network import RNNLM, LMSettings
 from .ngram import KneserNey
@@ -42,10 +42,10 @@ def interpolation_weight(first: np.ndarray, second: np.ndarray) -> float:
 
 # %% ../../nbs/api/text/training.ipynb #7a19cec2
 _SPECIFIC_RATE = 0.05
-_RECIPE = 1  # Raise it with any change to training, so that stored networks are not reused
+_TRAINING_VERSION = 1  # Raise it with any change to training, so that stored networks are not reused
 
 
-class _Rate(Callback):
+class _LinearDecay(Callback):
     def __init__(self, peak: float) -> None:
         self.peak = peak
 
@@ -67,13 +67,30 @@ def _stored(path: Path | None) -> RNNLM | None:
 
 
 class LMTrainer:
-    "Trains k-component models on the output of `split_corpus`, and no network twice."
+    """Train several k-component models on one corpus, sharing the networks that they have in common.
+
+    Parameters
+    ----------
+    split : DataFrame
+        From `split_corpus`.
+    settings : LMSettings, optional
+        The networks' size and training. By default, `LMSettings()`.
+    store : str or Path, optional
+        A folder for finished networks. One that is there, from the same text and settings, is reused.
+
+    Attributes
+    ----------
+    parts : dict of DataFrame
+        The "train", "valid" and "test" rows of `split`.
+    vocabulary : Vocabulary
+        Made from the training text, and shared by every model.
+    """
 
     def __init__(
         self,
         split: pd.DataFrame,
         settings: LMSettings | None = None,
-        store: str | Path | None = None,  # A folder for finished networks, so that a repeated run resumes
+        store: str | Path | None = None,
     ) -> None:
         if "part" not in split:
             raise ValueError("The corpus has no column 'part'; pass it through split_corpus first")
@@ -95,7 +112,7 @@ class LMTrainer:
             else:
                 network = RNNLM(self.vocabulary.counts, settings)
                 curriculum = (StartFromVocabulary if alone else DataSorting)(own, True, own_valid, patience=2)
-            rate = _Rate(settings.lr * (_SPECIFIC_RATE if method == "as" else 1))
+            rate = _LinearDecay(settings.lr * (_SPECIFIC_RATE if method == "as" else 1))
             learn = lm_learner(
                 network, self._train, self._valid, min(size, settings.batch_size), default_cbs=False
             )
@@ -105,7 +122,7 @@ class LMTrainer:
 
     def _network(self, method: str, own: np.ndarray, own_valid: np.ndarray) -> RNNLM:
         "The network that `method` trains for these training and validation sentences."
-        digest = hashlib.sha256(repr((_RECIPE, method, self.settings)).encode())
+        digest = hashlib.sha256(repr((_TRAINING_VERSION, method, self.settings)).encode())
         for values in (self._train.tokens, self._valid.tokens, own, own_valid):
             digest.update(values.tobytes())
         key = f"{method}-{digest.hexdigest()[:16]}"
@@ -122,15 +139,23 @@ class LMTrainer:
         return KComponentModel(self.vocabulary, [network], ["all"], np.ones((1, 1)))
 
     def general(self) -> RNNLM:
-        "The network for all domains together."
+        """Train the network for all domains together, unless that has been done.
+
+        Returns
+        -------
+        RNNLM
+            The torch module. `model("base")` gives it as a model that scores sentences.
+        """
         return self._network("sv", np.ones(len(self._train), bool), np.ones(len(self._valid), bool))
 
     def model(self, method: str = "as", domains: pd.Series | None = None) -> KComponentModel:
-        """Train the model that `method` makes.
+        """Train the model that a method makes.
 
         Parameters
         ----------
-        method : {"base", "int", "sv", "ds", "as", "kn5"}
+        method : {"as", "base", "int", "sv", "ds", "kn5"}, default "as"
+            All-to-specific; the general model; that interpolated with each domain's own; each domain's own
+            (start from vocabulary); data sorting; or a Kneser-Ney 5-gram.
         domains : Series, optional
             A label for each row of the split, in place of its own, such as those of `find_topics`.
 
@@ -144,15 +169,14 @@ class LMTrainer:
         labels = self.split["domain"] if domains is None else domains
         train, valid = (labels[(self.split["part"] == part).to_numpy()].to_numpy(str) for part in PARTS[:2])
         names, networks, shares = np.unique(train).tolist(), [], []
-        general = word_scores(self.general(), self._valid) if method == "int" else None
+        general = self.general().word_scores(self._valid) if method == "int" else None
         for name in tqdm(names, f"Training {method}", leave=False, disable=None):
             # A small topic may have no validation text of its own.
             own_valid = valid == name if name in valid else np.ones(len(valid), bool)
             networks.append(self._network("sv" if method == "int" else method, train == name, own_valid))
             if general is not None:
-                own = word_scores(
-                    networks[-1], self.vocabulary.encode(self.parts["valid"]["sentence"][own_valid])
-                )
+                text = self.vocabulary.encode(self.parts["valid"]["sentence"][own_valid])
+                own = networks[-1].word_scores(text)
                 shares.append(interpolation_weight(own, general[own_valid.repeat(self._valid.lengths)]))
         if method != "int":
             return KComponentModel(self.vocabulary, networks, names, np.eye(len(names)))
@@ -160,7 +184,13 @@ class LMTrainer:
         return KComponentModel(self.vocabulary, [*networks, self.general()], names, mixing)
 
     def kneser_ney(self) -> KComponentModel:
-        "The 5-gram baseline, with the same vocabulary."
+        """Count an interpolated Kneser-Ney 5-gram, with the discount that suits the validation text best.
+
+        Returns
+        -------
+        KComponentModel
+            One component for all domains, with the same vocabulary as the networks.
+        """
         return self._alone(KneserNey(self._train).tune(self._valid))
 
 # %% ../../nbs/api/text/training.ipynb #1f6bf493
@@ -185,18 +215,23 @@ def train_language_model(
     settings: LMSettings | None = None,
     topics: int | None = None,
 ) -> KComponentModel:
-    """Train a model on about four fifths of `corpus`. The rest is for validation and testing.
+    """Train a language model with a component for each domain, on about four fifths of a corpus.
+
+    The rest is held out for validation and testing, as by `split_corpus`.
 
     Parameters
     ----------
     corpus : str, Path or DataFrame
         Anything that `load_corpus` takes.
-    method : {"as", "base", "int", "sv", "ds", "kn5"}
-        `base` and `kn5` make one model for all the text, which then needs no domains.
+    method : {"as", "base", "int", "sv", "ds", "kn5"}, default "as"
+        All-to-specific; the general model; that interpolated with each domain's own; each domain's own
+        (start from vocabulary); data sorting; or a Kneser-Ney 5-gram.
+        "base" and "kn5" make one model for all the text, which then needs no domains.
     settings : LMSettings, optional
-        `kn5` reads only `vocabulary` and `seed`.
+        The networks' size and training. By default, `LMSettings()`.
+        "kn5" reads only `vocabulary` and `seed`.
     topics : int, optional
-        Find this many domains, in place of the corpus's own.
+        Find this many domains with `find_topics`, in place of the corpus's own.
 
     Returns
     -------
