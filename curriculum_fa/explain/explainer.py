@@ -78,10 +78,31 @@ def _input(control: Control) -> str:
 
 
 class Explainer:
-    "Controls, and the panels that `draw` makes of their values."
+    """Sliders and menus, with a frame drawn beforehand for each of their positions.
 
-    def __init__(self, controls: Sequence[Control], draw: Callable[..., Sequence[str]], results: Any = None):
-        self.controls, self.results = controls, results  # `results` holds the measurements that are shown
+    As the last line of a notebook's cell it shows itself, through ipywidgets or as plain HTML.
+
+    Parameters
+    ----------
+    controls : sequence of Control
+        Each is `Control(label, options, start=0, menu=False)`, from `curriculum_fa.explain.explainer`.
+        `options` maps the text shown to the value drawn, and `start` is the index of the first one shown.
+    draw : callable
+        From a value of each control to the frame, as a list of HTML panels. They are not escaped.
+    results : object, optional
+        The measurements that are shown, kept as `.results`.
+
+    Attributes
+    ----------
+    frames : dict
+        From the index of each control's option, as a tuple, to that frame.
+    """
+
+    def __init__(
+        self, controls: Sequence[Control], draw: Callable[..., Sequence[str]], results: object = None
+    ):
+        self.controls = controls
+        self.results: Any = results
         values = [list(control.options.values()) for control in controls]
         places = list(product(*(range(len(options)) for options in values)))
         self.frames = {
@@ -90,7 +111,13 @@ class Explainer:
         }
 
     def widget(self) -> ipywidgets.VBox:
-        "The live form."
+        """Build the form for a running Jupyter or Colab kernel.
+
+        Returns
+        -------
+        ipywidgets.VBox
+            The controls, above the frame.
+        """
         picture = ipywidgets.HTML()
         inputs = [
             (ipywidgets.Dropdown if control.menu else ipywidgets.SelectionSlider)(
@@ -113,7 +140,13 @@ class Explainer:
         return ipywidgets.VBox([*inputs, picture])
 
     def to_html(self) -> str:
-        "The form that needs no kernel. A panel that several frames share is stored once."
+        """Build the form that needs no kernel and no network.
+
+        Returns
+        -------
+        str
+            One HTML element, which holds its style, its script and every frame.
+        """
         panels: dict[str, int] = {}
         frames = {
             ",".join(map(str, place)): [panels.setdefault(panel, len(panels)) for panel in frame]
@@ -131,7 +164,13 @@ class Explainer:
         )
 
     def save(self, path: str | Path) -> None:
-        "Write a web page that stands alone."
+        """Write a web page that stands alone.
+
+        Parameters
+        ----------
+        path : str or Path
+            The HTML file, which is replaced if it exists.
+        """
         head = '<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
         with atomic_path(path) as partial:
             partial.write_text(f"{head}<title>curriculum-fa</title>{self.to_html()}", "utf-8")

@@ -43,13 +43,36 @@ _METHODS: dict[str, Callable] = {
 
 def measure_noise(
     data: Playground,
-    scorer: Callable[[Playground], Any] | None = None,  # Scores each corrupted copy; by default, its features
+    scorer: Callable[[Playground], Any] | None = None,
     kinds: Sequence[str] = tuple(_KINDS.values()),
     shares: Sequence[float] = (0.2, 0.4),
     epochs: int = 10,
     seeds: int = 2,
 ) -> pd.DataFrame:
-    "For each corruption and method: bad examples' share of the training done, and accuracy with its error."
+    """Train plain, loss-based and score-based methods on corrupted data, at a constant learning rate.
+
+    Parameters
+    ----------
+    data : Playground
+        Clean data, and the student.
+    scorer : callable, optional
+        From a corrupted copy of `data` to its scores, for the methods that take them. By default, that
+        copy's `.scores`.
+    kinds : sequence of str, default ("random", "flip", "shuffle", "gaussian")
+        The corruptions, as in `corrupt_arrays`.
+    shares : sequence of float, default (0.2, 0.4)
+        The shares of the training set to corrupt, from 0 to 1.
+    epochs : int, default 10
+        The length of each run.
+    seeds : int, default 2
+        How many runs for each corruption, share and method.
+
+    Returns
+    -------
+    DataFrame
+        Means over seeds, by `kind`, `share` and `method`: the share of the examples trained on that were
+        `bad`, and validation `accuracy` from 0 to 1 with its standard `error`.
+    """
     check_whole("epochs", epochs)
     check_whole("seeds", seeds)
     rows = []
@@ -80,7 +103,29 @@ def noise(
     epochs: int = 10,
     seeds: int = 2,
 ) -> Explainer:
-    "Corrupt clean `data`, by default the digits, and see where each method spends its updates."
+    """Corrupt clean data, and see how much of each method's training goes to the corrupted examples.
+
+    Parameters
+    ----------
+    data : Playground, optional
+        Clean data. By default, the digits.
+    scorer : callable, optional
+        From a corrupted copy of `data` to its scores, for the methods that take them. By default, that
+        copy's `.scores`.
+    kinds : sequence of str, default ("random", "flip", "shuffle", "gaussian")
+        The corruptions, as in `corrupt_arrays`.
+    shares : sequence of float, default (0.2, 0.4)
+        The shares of the training set to corrupt, from 0 to 1.
+    epochs : int, default 10
+        The length of each run.
+    seeds : int, default 2
+        How many runs for each corruption, share and method.
+
+    Returns
+    -------
+    Explainer
+        With a menu of corruptions and a slider for their share. `.results` is from `measure_noise`.
+    """
     measured = measure_noise(data or Playground.digits(), scorer, kinds, shares, epochs, seeds)
 
     def draw(kind: str, share: float) -> list[str]:

@@ -8,14 +8,14 @@ __all__ = ['schedules']
 # %% ../../nbs/api/explain/pacing_schedules.ipynb #c9c9618d
 from functools import cache
 from html import escape
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from ..callbacks import pacing
 from ..core.sampling import expected_unseen
-from ..core.scores import as_scores
+from ..core.scores import Scores, as_scores
 from .explainer import Control, Explainer
 from .panels import chart, sentence
 
@@ -32,8 +32,21 @@ def _settings(centre: float, width: float, pace: float) -> dict[str, dict[str, f
     }
 
 
-def schedules(scores: Any = None, epochs: int = 20) -> Explainer:
-    "The plan of each pacing callback over `epochs`, for `scores` or else for 1,000 examples."
+def schedules(scores: Scores | ArrayLike | None = None, epochs: int = 20) -> Explainer:
+    """Try the settings of six pacing callbacks, and see each one's plan and line of code. Nothing is trained.
+
+    Parameters
+    ----------
+    scores : Scores or array-like, optional
+        A difficulty for each example. By default, a ranking of 1,000 examples.
+    epochs : int, default 20
+        The length of the plan.
+
+    Returns
+    -------
+    Explainer
+        With a menu of callbacks, and sliders for the centre, the width and the pace.
+    """
     ranked = as_scores(np.arange(1000) if scores is None else scores)
 
     @cache

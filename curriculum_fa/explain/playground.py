@@ -10,13 +10,15 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import fastai.callback.schedule  # noqa: F401  (gives the Learner `fit_one_cycle` and `no_bar`)
 import numpy as np
+from fastai.callback.core import Callback
+from fastai.data.core import DataLoaders
 from fastai.learner import Learner
 from fastai.metrics import accuracy
 from fastai.torch_core import no_random
+from numpy.typing import ArrayLike
 
 from ..arrays import array_loaders
 from ..core.scores import Scores, as_scores
@@ -31,17 +33,39 @@ from ..utils.memory import collecting
 # %% ../../nbs/api/explain/playground.ipynb #69c88f90
 @dataclass(frozen=True, eq=False, repr=False)
 class Playground:
-    "Arrays to train and validate on, with classes numbered from 0."
+    """A small data set and a student to train on it, for the explainers and the lessons.
 
-    x: np.ndarray  # Images or rows, as `array_loaders` takes them
+    Parameters
+    ----------
+    x, y : ndarray
+        Training images or rows, as `array_loaders` takes them, and their classes, numbered from 0.
+    valid_x, valid_y : ndarray
+        The same for validation.
+    classes : sequence of str, optional
+        The classes' names. By default, their numbers.
+    images : ndarray, optional
+        What to show for each training example. By default `x`, if that holds images.
+    features : ndarray, optional
+        What to score each training example by. By default, `x`.
+    corrupted : ndarray of bool, optional
+        Which training examples are known to be bad.
+    model : callable, default `mlp`
+        From the shape of an input and the number of classes to a new torch module.
+    lr : float, default 0.01
+        The student's learning rate.
+    bs : int, default 64
+        Examples in a batch.
+    """
+
+    x: np.ndarray
     y: np.ndarray
     valid_x: np.ndarray
     valid_y: np.ndarray
     classes: Sequence[str] | None = None
-    images: np.ndarray | None = None  # What to show for each example, if that is not `x`
-    features: np.ndarray | None = None  # What to score each example by, if that is not `x`
-    corrupted: np.ndarray | None = None  # Which examples are known to be bad
-    model: Callable = mlp  # From the shape of an input and the number of classes to a new module
+    images: np.ndarray | None = None
+    features: np.ndarray | None = None
+    corrupted: np.ndarray | None = None
+    model: Callable = mlp
     lr: float = 0.01
     bs: int = 64
 
@@ -51,46 +75,106 @@ class Playground:
         )
 
     @cached_property
-    def dls(self) -> Any:
+    def dls(self) -> DataLoaders:
+        "The training and validation loaders, from `array_loaders`. They are made once."
         return array_loaders(self.x, self.y, self.valid_x, self.valid_y, self.classes, self.bs)
 
     @property
     def names(self) -> np.ndarray:
+        "The name of each class, as an array that class numbers can index."
         return np.array(list(self.dls.vocab))
 
     @property
     def pictures(self) -> np.ndarray | None:
+        "What to show for each training example: `images`, or else `x` if it holds images, or else None."
         return self.x if self.images is None and self.x.ndim > 2 else self.images
 
     @property
     def bad(self) -> np.ndarray:
+        "For each training example, whether it is known to be corrupted."
         return np.zeros(len(self.y), dtype=bool) if self.corrupted is None else self.corrupted
 
     @cached_property
     def scores(self) -> Scores:
+        "The training examples' `feature_scores`, from `features` or else `x`. They are made once."
         scores = feature_scores(self.x if self.features is None else self.features, self.y)
         scores.classes = self.names[as_array(scores.classes)].astype(object)
         return scores
 
-    def ranked_by(self, scores: Any) -> Scores:
-        "`scores`, checked against this data, or else its own."
+    def ranked_by(self, scores: Scores | ArrayLike | None) -> Scores:
+        """Check that some scores fit this training set.
+
+        Parameters
+        ----------
+        scores : Scores, array-like or None
+            A difficulty for each training example.
+
+        Returns
+        -------
+        Scores
+            Those given, or for None this playground's own.
+        """
         return self.scores if scores is None else as_scores(scores).align(len(self.y), None, as_array(self.y))
 
     def corrupt(self, share: float, kind: str = "random", seed: int = 0) -> "Playground":
-        "A copy in which `share` of the training examples are corrupted, as by `corrupt_arrays`."
+        """Corrupt some of the training examples, as `corrupt_arrays` does. The validation set stays clean.
+
+        Parameters
+        ----------
+        share : float
+            Of the training set, from 0 to 1. A redrawn label may come out the same, so fewer may be `bad`.
+        kind : {"random", "flip", "shuffle", "gaussian"}, default "random"
+            Redraw labels, give them a similar class, shuffle an input's values, or replace it with noise.
+        seed : int, default 0
+            Chooses the examples, and what becomes of them.
+
+        Returns
+        -------
+        Playground
+            A copy, with scores of its own.
+        """
         made = corrupt_arrays(self.x, self.y, kind, share, seed=seed)
         features = self.features if kind in ("random", "flip") else None
         return replace(self, x=made.x, y=made.y, features=features, corrupted=made.bad | self.bad)
 
     def learner(self) -> Learner:
-        "A new, untrained student."
+        """Build a new, untrained student.
+
+        Returns
+        -------
+        Learner
+            On `dls`, with accuracy as its metric.
+        """
         return Learner(
             self.dls, self.model(self.dls.train_ds.shape, self.dls.c), lr=self.lr, metrics=accuracy
         )
 
     @collecting()
-    def fit(self, cbs: Any, epochs: int, seed: int = 0, fit: str = "fit_one_cycle") -> float:
-        "Train a new student quietly, and return its validation accuracy."
+    def fit(
+        self,
+        cbs: Callback | Sequence[Callback] | None,
+        epochs: int,
+        seed: int = 0,
+        fit: str = "fit_one_cycle",
+    ) -> float:
+        """Train a new student, without printing.
+
+        Parameters
+        ----------
+        cbs : Callback, list of Callback or None
+            For the fit, such as a curriculum.
+        epochs : int
+            The length of the fit.
+        seed : int, default 0
+            For the weights and the shuffling. The caller's random state is kept.
+        fit : str, default "fit_one_cycle"
+            The Learner's method to call. "fit" holds the learning rate constant.
+
+        Returns
+        -------
+        float
+            The final validation accuracy, from 0 to 1.
+        """
         with no_random(seed, reproducible=False):
             learn = self.learner()
             learn.dls.train.rng.seed(seed)
@@ -100,12 +184,32 @@ class Playground:
 
     @classmethod
     def digits(cls) -> "Playground":
-        "scikit-learn's 8×8 digits."
+        """Load scikit-learn's 8×8 digits, which need no download.
+
+        Returns
+        -------
+        Playground
+            With their true labels, and an MLP as the student.
+        """
         return cls(*load_data("digits"))
 
 # %% ../../nbs/api/explain/playground.ipynb #c1967cf0
 def lesson_data(large: bool = False) -> Playground:
-    "CIFAR-10's photographs if they can be had, and otherwise the digits."
+    """Load the lessons' data: CIFAR-10's photographs if they can be had, and otherwise the digits.
+
+    Set the environment variable `CURRICULUM_FA_PHOTOS` to "off" for the digits, or to the path of a local
+    copy of CIFAR-10.
+
+    Parameters
+    ----------
+    large : bool, default False
+        If True, a CNN trains on the pixels of 45,000 photographs, which wants a GPU. Otherwise an MLP
+        trains on a frozen ResNet-18's features of 2,000.
+
+    Returns
+    -------
+    Playground
+    """
     where = os.environ.get("CURRICULUM_FA_PHOTOS")
     if where == "off":
         return Playground.digits()
