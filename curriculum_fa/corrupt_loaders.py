@@ -20,7 +20,7 @@ from PIL import Image
 
 from .arrays import ArrayDataset
 from .bridge.examples import is_tabular, items_of
-from .bridge.loader import Source
+from .bridge.loader import Source, with_dataset
 from .bridge.passes import plain_pass
 from curriculum_fa.data.corrupt import (
     INPUT_KINDS,
@@ -30,7 +30,7 @@ from curriculum_fa.data.corrupt import (
     spoil_inputs,
     spoil_labels,
 )
-from .utils.checks import as_array
+from .utils.checks import as_array, imported
 
 # %% ../nbs/api/corrupt_loaders.ipynb #a2bc5f5b
 @dataclass(frozen=True)
@@ -46,8 +46,7 @@ class _Damage:
         if isinstance(x, Image.Image):
             image = x.copy()
             image.frombytes(values.tobytes())
-            image.__class__ = type(x) if hasattr(x, "create") else Image.Image
-            return image
+            return type(x)(image) if isinstance(x, imported("fastai.vision.core.PILBase")) else image
         if isinstance(x, torch.Tensor):
             if not x.is_floating_point() and x.dtype != torch.uint8:
                 raise ValueError(f"{self.kind!r} is for images and rows of numbers, not for tokens or codes.")
@@ -107,9 +106,12 @@ class _SpoiltLists(TfmdLists):
 def _pipelines(dataset: Datasets, damage: _Damage) -> Datasets:
     lists = list(dataset.tls)
     if damage.labels is None:
-        lists[0] = inputs = copy.copy(lists[0])
+        old = lists[0]
+        lists[0] = inputs = _SpoiltLists(
+            old.items, old.tfms, do_setup=False, split_idx=old.split_idx, splits=old.splits, types=old.types
+        )
         items: Any = getattr(inputs.items, "iloc", inputs.items)
-        inputs.__class__, inputs.damage = _SpoiltLists, damage
+        inputs.damage = damage
         keys = [_key(items[index]) for index in range(len(inputs))]
         inputs.spoilt = {keys[index]: index for index in np.flatnonzero(damage.hit).tolist()}
         damage.hit[:] = [key in inputs.spoilt for key in keys]  # An item that is listed twice is hit twice
@@ -158,24 +160,55 @@ def _flips(source: Source, labels: np.ndarray, flips: Mapping | None, seed: int)
         raise ValueError("These inputs have no mean to compare: pass `flips={label: look_alike}`.")
     return similar_classes(np.concatenate(rows), labels[np.concatenate(seen)])
 
-
+# %% ../nbs/api/corrupt_loaders.ipynb #6db1a596
 @dataclass(frozen=True, eq=False)
 class CorruptedLoaders:
-    "Loaders with a corrupted training set, and the truth about it."
+    """What `corrupt_dls` returns: loaders with a corrupted training set, and the truth about it.
+
+    Attributes
+    ----------
+    dls : DataLoaders
+        The new training loader, with the old validation loader.
+    hit : ndarray of bool
+        Which training examples were chosen, in the data set's order.
+    bad : ndarray of bool
+        Which really changed. One that is hit may keep its label.
+    """
 
     dls: DataLoaders
-    hit: np.ndarray  # Mask of the training examples chosen
-    bad: np.ndarray  # Mask of those really spoilt: a hit can keep its label
+    hit: np.ndarray
+    bad: np.ndarray
 
-
+# %% ../nbs/api/corrupt_loaders.ipynb #9b548910
 def corrupt_dls(
     dls: DataLoaders,
-    kind: str = "random",  # "random", "flip", "shuffle" or "gaussian"
-    share: float = 0.4,  # Share of the training examples to hit
+    kind: str = "random",
+    share: float = 0.4,
     seed: int = 0,
-    flips: Mapping[Any, Any] | None = None,  # For "flip": class name to look-alike; by default the nearest
+    flips: Mapping | None = None,
 ) -> CorruptedLoaders:
-    "New loaders with `share` of the training set corrupted. `dls` and the validation set stay as they are."
+    """Make new loaders in which part of the training set is corrupted. `dls` and any files stay as they are.
+
+    Parameters
+    ----------
+    dls : DataLoaders
+        fastai's, or a pair of torch loaders in one.
+    kind : {"random", "flip", "shuffle", "gaussian"}, default "random"
+        Redraw the label from all classes, change it to a similar class, permute the input's pixels or
+        columns, or replace the input by Gaussian noise of its own mean and variance.
+    share : float, default 0.4
+        The share of the training examples to hit, from 0 to 1.
+    seed : int, default 0
+        Fixes which are hit, and what becomes of them.
+    flips : mapping, optional
+        For "flip": from a class's name or number to its look-alike's. By default, the class with the
+        nearest mean input.
+
+    Returns
+    -------
+    CorruptedLoaders
+        The new `dls`, and the masks `hit` and `bad`.
+    """
     source = Source(dls.train)
     dataset: Any = source.dataset
     labels = None
@@ -200,8 +233,6 @@ def corrupt_dls(
         spoilt = _pipelines(dataset, damage) if isinstance(dataset, Datasets) else _Wrapped(source, damage)
         if hit.any():
             spoilt[int(hit.argmax())]  # An input that cannot be spoilt fails now, not in the fit
-    # A deep copy keeps the weights and samplers that `new` would lose. Live workers stay behind.
-    swaps = {id(dataset): spoilt, id(vars(dls.train).get("_iterator")): None}
     corrupted = copy.copy(dls)
-    corrupted.loaders = [copy.deepcopy(dls.train, swaps), *dls.loaders[1:]]
+    corrupted.loaders = [with_dataset(dls.train, spoilt), *dls.loaders[1:]]
     return CorruptedLoaders(corrupted, hit, bad.copy())

@@ -49,7 +49,7 @@ def unpack(state: dict[str, Any]) -> dict[str, Any]:
     return {name: _unpacked(value) for name, value in state.items() if name != "version"}
 
 
-def _pocket(opt: Any) -> dict:
+def _saved_state(opt: Any) -> dict:
     # torch saves any key of its state. fastai saves only each parameter's, where extra keys are harmless.
     while hasattr(opt, "opt") and not isinstance(opt, OptimWrapper):
         opt = opt.opt
@@ -58,9 +58,9 @@ def _pocket(opt: Any) -> dict:
 
 def save_in_optimizer(opt: Any, state: dict[str, Any]) -> None:
     "Leave `state` where the optimizer will save it."
-    _pocket(opt)[_KEY] = state
+    _saved_state(opt)[_KEY] = state
 
 
 def load_from_optimizer(opt: Any) -> dict[str, Any] | None:
     "The state that was left in the optimizer, or loaded with it."
-    return _pocket(opt).get(_KEY)
+    return _saved_state(opt).get(_KEY)

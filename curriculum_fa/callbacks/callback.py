@@ -6,94 +6,172 @@
 __all__ = ['SamplingCallback']
 
 # %% ../../nbs/api/callbacks/callback.ipynb #5df0250a
-import warnings
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
-from uuid import UUID, uuid4
-from weakref import WeakKeyDictionary
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
-import torch
-from fastai.callback.core import Callback
 
-from ..bridge.checkpoints import load_from_optimizer, pack, save_in_optimizer, unpack
-from ..bridge.loader import Batch, DrawnLoader, Source, is_aside, start_epoch
+from ..bridge.loader import Batch, DrawnLoader
+from ..bridge.loop import SHARED
 from ..bridge.losses import training_source
-from ..core.distributions import Distribution, Uniform, Weights, project
-from ..core.ranking import BALANCES, Ranking, draw_epoch
+from .plotting import PlotMixin
+from .resuming import ResumeMixin
+from ..core.distributions import Distribution, Uniform, Weights
+from ..core.ranking import Ranking, draw_epoch
 from ..core.schedules import positions
-from ..plots import plot_rates
-from ..utils.checks import check_choice, check_whole
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 # %% ../../nbs/api/callbacks/callback.ipynb #31b6d8a6
-_BANDS = 50
-# Tells Learners apart without keeping them alive. An `id` may be reused.
-_NAMES: WeakKeyDictionary = WeakKeyDictionary()
-_SHARED = "A callback serves one Learner at a time. Give each its own, with cb.with_settings()."
-_COLUMNS = ["seen", "difficulty"]
-
-
 @dataclass(eq=False, repr=False)
-class SamplingCallback(Callback):
-    "Decides which examples each epoch trains on."
+class SamplingCallback(ResumeMixin, PlotMixin):
+    """Decide which examples each epoch trains on. The base of every method, and on its own a shuffle.
 
-    _: KW_ONLY
-    seed: int | None = None  # By default it comes from torch's generator, so `set_seed` repeats a run
-    balance: str = "share"  # Each class keeps its "share" of the data, gets an "equal" one, or "none"
-    iid: bool = False  # Draw independently, as the thesis does
-    draws_per_epoch: int = 1  # More lets a short fit follow a schedule
-    total_epochs: int | None = None  # Spread one run over several fits, such as those of `fine_tune`
-    report: bool = False  # Add the share of examples seen and the mean difficulty drawn to the table
+    Your loaders are never changed, and validation, prediction and `lr_find` are left alone.
+
+    Parameters
+    ----------
+    seed : int, optional
+        Fixes the draws. By default it comes from torch's generator, so `set_seed` repeats a run.
+    balance : {"share", "equal", "none"}, default "share"
+        Rank each class apart and keep its share of every batch, give all classes the same share, or make
+        one ranking. Data with no single class always has one ranking.
+    iid : bool, default False
+        Draw each example independently, which leaves 37% of a uniform epoch unseen. By default sampling is
+        systematic: an example is drawn its expected number of times, rounded up or down.
+    draws_per_epoch : int, default 1
+        How often in an epoch the schedule moves on. More lets a short fit follow it.
+    total_epochs : int, optional
+        Spread one run over several fits, such as the two of `fine_tune`. A fit that would overrun it starts
+        a new run. By default each fit is a run.
+    report : bool, default False
+        Add the columns of `history` to the training table.
+
+    Attributes
+    ----------
+    backward_passes, scoring_passes : int
+        How many examples the last run trained on, and how many it ran through the model only to score them.
+    rng : numpy.random.Generator
+        The generator of the epoch under way, which is the same in every process.
+    batch_indices : ndarray of int
+        The examples of the training batch under way.
+    saved : tuple of str
+        In a subclass, the attributes that a checkpoint must keep.
+    """
 
     order = 55  # After Recorder and DistributedTrainer; before the progress bar and CSVLogger
-    saved: ClassVar[tuple[str, ...]] = ()
-    ranked_by: ClassVar[str] = "difficulty"
-    _SAVED = ("_seed", "_fit", "_offset", "_done", "_counts", "_rows", "_bands", "scoring_passes")
-    # fastai's callbacks borrow any attribute that they lack from the Learner, which hides mistakes.
-    _xtra: ClassVar[list[str]] = []
-    __setattr__ = object.__setattr__
+    _fitting = _training = False
 
-    def __post_init__(self) -> None:
-        check_choice("balance", self.balance, BALANCES)
-        check_choice("iid", self.iid, (False, True))
-        check_choice("report", self.report, (False, True))
-        check_whole("draws_per_epoch", self.draws_per_epoch)
-        for name, least in (("seed", 0), ("total_epochs", 1)):
-            if getattr(self, name) is not None:
-                check_whole(name, getattr(self, name), least)
-        self._events = {name for name in dir(type(self)) if name.startswith(("before_", "after_"))}
-        self._fit, self._offset, self._done = -1, 0, 0
-        self._learner: UUID | None = None
-        self.source: Source
-        self._seed: int
-        self._fitting = self._training = self._row_due = False
-        self._loaded: dict[str, Any] | None = None
-        self._reset(0)
+    # The swap
 
-    def _reset(self, n: int) -> None:
-        self._counts, self._epoch_counts = np.zeros(n, dtype=np.int32), np.zeros(0, dtype=np.int32)
-        self._rows, self._bands = np.zeros((0, 3)), np.zeros((0, min(n, _BANDS)))
-        self.scoring_passes = self.backward_passes = 0
-        self.difficulty: np.ndarray | None = None
-        self._band_of: np.ndarray | None = None
+    def before_fit(self) -> None:
+        "Note the loss function, before MixUp replaces it."
+        super().before_fit()
+        # `tta` sends this event too, so the real start waits for `before_train`.
+        self._fitting = self._training = False
+        self._loss_func = self.learn.loss_func
 
-    # What a method overrides
+    def before_train(self) -> None:
+        "Draw the epoch's indices, and put their batches in place of the training loader."
+        self._check_alone()
+        if self._fitting:
+            self.source = self.source.follow(self.learn.dls.train)
+        else:
+            self.source = training_source(self.learn)
+            state = self._start_run()
+            self.prepare()
+            self._resume(state)
+            self._fitting = True
+        self.rng = np.random.default_rng([self._seed, self._fit, self.run_epoch])
+        indices = self.draw()
+        self._start_counting()
+        self._training = True
+        self.learn.dl = DrawnLoader(self.source.dl, self._batches(indices), self.source.steps(indices))
+
+    def _batches(self, indices: np.ndarray) -> Iterator:
+        for kept, batch in self.feed(indices):
+            self.batch_indices = kept
+            yield batch
+
+    def after_train(self) -> None:
+        "Finish the epoch, add it to the history, and leave the state in the optimizer."
+        if self._training:
+            self.end_epoch()
+            self._training = False
+            self._record_epoch(self.run_epoch)
+            self._save_epoch()
+
+    def after_epoch(self) -> None:
+        "Finish an epoch that was cancelled halfway."
+        self.after_train()
+
+    def after_cancel_fit(self) -> None:
+        "Finish a cancelled fit's last epoch, while mixed precision is still set up."
+        self.after_train()
+
+    def after_fit(self) -> None:
+        "Let the loader's workers go."
+        if self._fitting:
+            self.source.close()
+        self._fitting = False
+
+    def _check_alone(self) -> None:
+        learn = self.learn
+        if not learn.training:
+            raise ValueError(SHARED)
+        others = [
+            type(cb).__name__ for cb in learn.cbs if isinstance(cb, SamplingCallback) and cb is not self
+        ]
+        if others or learn.dl is not learn.dls.train:
+            raise ValueError(
+                f"{type(self).__name__} and {others[0] if others else 'another callback'} both choose the "
+                "training examples, and two samplers cannot both decide. Keep one of them."
+            )
+
+    # What a method overrides or calls
 
     def prepare(self) -> None:
-        "Set up for a new run."
+        """Set up for a fit, before any saved state is restored. By default, rank the examples at random.
+
+        `self.source` describes the training set by now: it has `n` examples, with classes in `labels`.
+        """
         self.rank(None)
 
+    def rank(self, difficulty: np.ndarray | None) -> None:
+        """Order the examples, for `distribution` to choose among. Call it from `prepare` or `draw`.
+
+        Parameters
+        ----------
+        difficulty : ndarray or None
+            A number for each training example, higher being harder. Ties are broken at random, and None
+            gives a random order.
+        """
+        self.difficulty, self._band_of, source = difficulty, None, self.source
+        values = np.zeros(source.n) if difficulty is None else difficulty
+        labels = None if self.balance == "none" else source.labels
+        self.ranking = Ranking(values, labels, self.balance, source.weights, self._seed)
+
     def distribution(self, pos: float) -> Distribution | Weights:
-        "Where to draw from at `pos`."
+        """Say where to draw from. By default, uniformly.
+
+        Parameters
+        ----------
+        pos : float
+            The share of the run that has passed: 0 at the first draw, and 1 at the last.
+
+        Returns
+        -------
+        distribution or Weights
+            A density over ranks, from 0 for the easiest to 1 for the hardest, or a weight for each example.
+        """
         return Uniform()
 
     def draw(self) -> np.ndarray:
-        "The indices for this epoch."
+        """Choose the epoch's examples. By default, from `distribution`, with `self.rng`.
+
+        Returns
+        -------
+        ndarray of int
+            Indices into the training set, in the order of training. They may repeat.
+        """
         source = self.source
         dists = [
             self.distribution(pos) for pos in positions(self.run_epoch, self.run_epochs, self.draws_per_epoch)
@@ -103,257 +181,19 @@ class SamplingCallback(Callback):
         )
 
     def feed(self, indices: np.ndarray) -> Iterator[Batch]:
-        "The batches to train on."
+        """Make the batches to train on. Override it to choose among them, or change them, as they come.
+
+        Parameters
+        ----------
+        indices : ndarray of int
+            What `draw` returned.
+
+        Returns
+        -------
+        iterator of (ndarray, tuple)
+            Each batch's indices and its tensors.
+        """
         return self.source.load(indices)
 
-    def profile(self, pos: float) -> np.ndarray:
-        "How often an epoch at `pos` draws an example, from the lowest rank to the highest."
-        dist = self.distribution(pos)
-        if not isinstance(dist, Weights):
-            return 200 * project(dist, 200)
-        return dist.values / dist.values.mean()
-
     def end_epoch(self) -> None:
-        "Finish an epoch's training, before its state is saved."
-
-    def migrate(self, version: int, values: dict[str, Any]) -> None:
-        "Take up whatever a saved state of format `version` holds in `values` under other names than `saved`."
-
-    def standing(self) -> tuple[np.ndarray | None, np.ndarray]:
-        "Each example's difficulty and band of rank, for the history of the epoch that has just ended."
-        if self._band_of is None:
-            self._band_of = self.ranking.bands(self._bands.shape[1])
-        return self.difficulty, self._band_of
-
-    # What a method may use
-
-    @property
-    def run_epoch(self) -> int:
-        "The epoch under way, counted over the whole run."
-        return self._offset + self.learn.epoch
-
-    @property
-    def run_epochs(self) -> int:
-        "The length of the whole run."
-        return self.total_epochs or self.learn.n_epoch
-
-    def rank(self, difficulty: np.ndarray | None) -> None:
-        "Order the examples by `difficulty`, or at random."
-        self.difficulty, source = difficulty, self.source
-        values = np.zeros(source.n) if difficulty is None else difficulty
-        labels = None if self.balance == "none" else source.labels
-        self.ranking = Ranking(
-            values, labels, self.balance, source.weights, np.random.default_rng(self._seed)
-        )
-        self._band_of = None
-
-    # fastai's events
-
-    def __call__(self, event_name: str) -> None:
-        if self.learn is None:
-            raise ValueError(_SHARED)
-        # fastai's own dispatch costs a few percent of a small model's step.
-        if event_name in self._events and not is_aside(self.learn):
-            super().__call__(event_name)
-
-    def before_fit(self) -> None:
-        # `tta` sends this event too, so the real start waits for `before_train`.
-        self._fitting = self._training = self._row_due = False
-        self._loss_func = self.learn.loss_func  # Before MixUp replaces it
-        if self.report and hasattr(self.learn, "recorder"):
-            names = self.learn.recorder.metric_names
-            end = len(names) - self.learn.recorder.add_time
-            self.learn.recorder.metric_names = names[:end] + _COLUMNS + names[end:]
-
-    def before_train(self) -> None:
-        learn = self.learn
-        if not learn.training:
-            raise ValueError(_SHARED)
-        others = [
-            type(cb).__name__ for cb in learn.cbs if isinstance(cb, SamplingCallback) and cb is not self
-        ]
-        if others or learn.dl is not learn.dls.train:
-            raise ValueError(
-                f"{type(self).__name__} and {others[0] if others else 'another callback'} both choose the "
-                "training examples, and two samplers cannot both decide. Keep one of them."
-            )
-        if self._fitting:
-            self.source = self.source.follow(learn.dls.train)
-        else:
-            self._begin()
-        self.rng = np.random.default_rng([self._seed, self._fit, self.run_epoch])
-        indices = self.draw()
-        self._epoch_counts, self._training = np.zeros(self.source.n, dtype=np.int32), True
-        learn.dl = DrawnLoader(self.source.dl, self._batches(indices), self.source.steps(indices))
-
-    def _batches(self, indices: np.ndarray) -> Iterator:
-        for kept, batch in self.feed(indices):
-            self.batch_indices = kept
-            yield batch
-
-    def before_backward(self) -> None:
-        np.add.at(self._epoch_counts, self.batch_indices, np.int32(1))
-        self.backward_passes += len(self.batch_indices) * self.source.ranks.world_size
-
-    def after_train(self) -> None:
-        if not self._training:
-            return
-        self.end_epoch()
-        counts = np.add.reduce(self.source.ranks.gather(self._epoch_counts), dtype=np.int32)
-        self._counts += counts
-        self._epoch_counts, self._training, self._row_due = counts[:0].copy(), False, self.report
-        self._done = self.run_epoch + 1
-        self._add_history(counts)
-        save_in_optimizer(self.learn.opt, self.state_dict())
-
-    def after_validate(self) -> None:
-        if self._row_due and hasattr(self.learn, "recorder"):
-            self.learn.recorder.log += self._rows[-1, 1:].tolist()
-        self._row_due = False
-
-    def after_epoch(self) -> None:
-        self.after_train()  # For an epoch that was cancelled halfway
-
-    def after_cancel_fit(self) -> None:
-        self.after_train()  # Before `after_fit` takes mixed precision down
-
-    def after_fit(self) -> None:
-        if self._fitting:
-            self.source.close()
-        self._fitting = False
-
-    def _begin(self) -> None:
-        learn, resumed_at = self.learn, start_epoch(self.learn)
-        self.source = training_source(learn)
-        returning = self._learner == _NAMES.setdefault(learn, uuid4())
-        state = self._state_to_resume(resumed_at) if resumed_at else self._state_to_span(returning)
-        self._loaded = None
-        if state:
-            self._seed = state["seed"]
-        elif self.seed is not None or not (resumed_at and returning):
-            seed = int(torch.randint(2**62, ())) if self.seed is None else int(self.seed)
-            self._seed = self.source.ranks.gather(seed)[0]
-        # The fit's number keeps a second fit from repeating the first one's draws.
-        self._fit = max(self._fit, 0) if resumed_at else self._fit + 1 if returning else 0
-        self._offset = self._done = 0
-        self._reset(self.source.n)
-        self.prepare()
-        if state:
-            self._take_up(state, next_fit=not resumed_at)
-        self._fitting, self._learner = True, _NAMES[learn]
-
-    def _take_up(self, state: dict[str, Any], next_fit: bool) -> None:
-        values = unpack(state)
-        for name in (*self._SAVED, *self.saved):
-            if name.lstrip("_") in values:  # One that is newer than the state stays as `prepare` left it
-                setattr(self, name, values[name.lstrip("_")])
-        self.migrate(state["version"], values)
-        self.backward_passes = int(self._counts.sum())
-        if next_fit:
-            self._fit, self._offset = self._fit + 1, self._done
-
-    def _is_own(self, state: dict[str, Any]) -> bool:
-        same = (state["method"], len(state["counts"])) == (type(self).__name__, self.source.n)
-        return same and state["total_epochs"] == self.total_epochs and self.seed in (None, state["seed"])
-
-    def _state_to_span(self, returning: bool) -> dict[str, Any] | None:
-        "The state of a run that this fit goes on with. One that would overrun `total_epochs` starts anew."
-        if self.total_epochs is None:
-            return None
-        state = self._loaded or (self.state_dict() if returning else load_from_optimizer(self.learn.opt))
-        fits = state and self._is_own(state) and state["done"] + self.learn.n_epoch <= self.total_epochs
-        return state if fits else None
-
-    def _state_to_resume(self, epoch: int) -> dict[str, Any] | None:
-        "This callback's state from just before `epoch`."
-        state = self._loaded or load_from_optimizer(self.learn.opt)
-        if state and self._is_own(state) and state["done"] - state["offset"] == epoch:
-            return state
-        if self.saved:
-            warnings.warn(
-                f"{type(self).__name__} found no state from before epoch {epoch}, and starts afresh. "
-                "It travels with the optimizer: use learn.save, or SaveModelCallback(with_opt=True).",
-                stacklevel=2,
-            )
-        return None
-
-    # State
-
-    def state_dict(self) -> dict[str, Any]:
-        "What is needed to resume after the last finished epoch. `learn.save` already includes it."
-        self._need_fit()
-        values = {name.lstrip("_"): getattr(self, name) for name in (*self._SAVED, *self.saved)}
-        return pack({"method": type(self).__name__, "total_epochs": self.total_epochs, **values})
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        "Have the next fit go on from `state`, at its `start_epoch` or within `total_epochs`."
-        if unpack(state)["method"] != type(self).__name__:
-            raise ValueError(f"This state is from {state['method']}, not {type(self).__name__}")
-        self._loaded = state
-
-    def settings(self) -> dict[str, Any]:
-        "The arguments that would make this callback again."
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def with_settings(self, **changes: Any) -> Self:
-        "A new callback, with some settings changed."
-        return replace(self, **changes)
-
-    def __repr__(self) -> str:
-        shown = [
-            f"{field.name}={getattr(self, field.name)!r}"
-            for field in sorted(fields(self), key=lambda field: bool(field.kw_only))
-            if not field.kw_only or getattr(self, field.name) != field.default
-        ]
-        return f"{type(self).__name__}({', '.join(shown)})"
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        # `export` empties the loaders before it pickles. The file then needs nothing from this package.
-        if self.learn is not None and getattr(self.learn.dls.train, "n", None) == 0:
-            return Callback, ()
-        return super().__reduce_ex__(protocol)
-
-    # Afterwards
-
-    def _need_fit(self) -> None:
-        if not len(self._counts):
-            raise ValueError(f"{type(self).__name__} has not been in a fit yet")
-
-    @property
-    def counts(self) -> np.ndarray:
-        "How often each training example was trained on."
-        self._need_fit()
-        return self._counts.astype(np.int64) + (self._epoch_counts if len(self._epoch_counts) else 0)
-
-    @property
-    def forward_passes(self) -> int:
-        "How many examples went through the model, to be trained on or only scored."
-        return self.backward_passes + self.scoring_passes
-
-    def _add_history(self, counts: np.ndarray) -> None:
-        difficulty, bands = self.standing()
-        rates = np.bincount(bands, counts) / np.bincount(bands)
-        drawn = np.nan if difficulty is None or not counts.any() else counts @ difficulty / counts.sum()
-        self._rows = np.vstack([self._rows, [self.run_epoch, np.mean(counts > 0), drawn]])
-        self._bands = np.vstack([self._bands, rates])
-
-    @property
-    def history(self) -> pd.DataFrame:
-        "For each epoch, the share of examples that it trained on, and their mean difficulty."
-        self._need_fit()
-        return pd.DataFrame(self._rows[:, 1:], pd.Index(self._rows[:, 0].astype(int), name="epoch"), _COLUMNS)
-
-    def plot_schedule(self, epochs: int = 10, ax: "Axes | None" = None) -> "Axes":
-        "What a fit of `epochs` would draw."
-        check_whole("epochs", epochs)
-        rates = [
-            np.mean([self.profile(pos) for pos in positions(epoch, epochs, self.draws_per_epoch)], axis=0)
-            for epoch in range(epochs)
-        ]
-        bands = [[band.mean() for band in np.array_split(row, min(len(row), _BANDS))] for row in rates]
-        return plot_rates(np.array(bands), f"{type(self).__name__}: planned", self.ranked_by, ax)
-
-    def plot_drawn(self, ax: "Axes | None" = None) -> "Axes":
-        "What the last fit really trained on."
-        self._need_fit()
-        return plot_rates(self._bands, f"{type(self).__name__}: drawn", self.ranked_by, ax)
+        "Act on an epoch whose training is over, before it is validated and its state saved."

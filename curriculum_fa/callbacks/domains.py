@@ -6,18 +6,19 @@
 __all__ = ['DomainCurriculum', 'StartFromVocabulary', 'DataSorting', 'AllToSpecific']
 
 # %% ../../nbs/api/callbacks/domains.ipynb #33f865ee
+from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-import pandas as pd
 from fastai.callback.core import CancelFitException
 from fastai.learner import Learner
 from fastai.torch_core import get_model
 from numpy.typing import ArrayLike
 
-from ..bridge.examples import is_tabular
+from ..bridge.examples import decoded_column
 from ..bridge.loader import Source
+from ..bridge.loop import add_columns, log_values
 from ..bridge.metrics import domain_metrics, measure_domain
 from ..bridge.passes import predict_indices
 from .callback import SamplingCallback
@@ -25,25 +26,12 @@ from ..core.distributions import Weights
 from ..core.ranking import draw_epoch
 from ..utils.checks import as_array, check_whole, name_some
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 # %% ../../nbs/api/callbacks/domains.ipynb #60c2c1a3
-def _as_written(labels: Any, dataset: Any) -> np.ndarray:
-    "`labels` in the order of `dataset`, and with their own values, if they are a column of its table."
-    table = getattr(dataset, "items", None)
-    index = labels.index if isinstance(labels, pd.Series) else None
-    # A default index may only count the labels, so it says nothing of their rows.
-    if index is not None and not isinstance(index, pd.RangeIndex) and isinstance(table, pd.DataFrame):
-        same_rows = len(index) == len(table) and index.is_unique and table.index.isin(index).all()
-        labels = labels.loc[table.index] if same_rows else labels
-    values = as_array(labels)
-    # `Categorify` has replaced the values of each column in `cat_names` by their codes.
-    for name, categories in getattr(dataset, "classes", {}).items() if is_tabular(dataset) else ():
-        if getattr(labels, "name", None) in (name, None) and np.array_equal(values, dataset.items[name]):
-            return np.array(list(categories), dtype=object)[values.astype(int)]
-    return values
-
-
 def _members(name: str, labels: Any, domain: Any, source: Source | None = None) -> np.ndarray:
-    values = _as_written(labels, source and source.dataset)
+    values = decoded_column(labels, source and source.dataset)
     if source and values.shape != (source.n,):
         raise ValueError(
             f"{name} needs a label for each of {source.n} examples, but has shape {values.shape}"
@@ -57,23 +45,10 @@ def _members(name: str, labels: Any, domain: Any, source: Source | None = None) 
 
 @dataclass(eq=False, repr=False)
 class DomainCurriculum(SamplingCallback):
-    """What the domain curricula share. The history's difficulty is the share of draws from the domain.
-
-    Parameters
-    ----------
-    domains : array-like
-        A label for each training example, in the data set's order.
-    domain : object
-        The label to specialise in.
-    valid_domains : array-like, optional
-        A label for each validation example. With them, the domain's loss and metrics are logged.
-    patience : int, optional
-        Stop after this many epochs without a better loss on the domain, and end with the best weights.
-        Needs `valid_domains`. By default the fit runs whole.
-    """
+    "What the domain curricula share. The history's difficulty is the share of draws from the domain."
 
     domains: ArrayLike
-    domain: Any
+    domain: Hashable
     valid_domains: ArrayLike | None = None
     _: KW_ONLY
     patience: int | None = None
@@ -91,7 +66,18 @@ class DomainCurriculum(SamplingCallback):
             _members("domains", self.domains, self.domain)
 
     def valid_members(self, learn: Learner) -> np.ndarray:
-        "Which of the validation examples of `learn` are in the domain."
+        """Find the validation examples that are in the domain, by `valid_domains`.
+
+        Parameters
+        ----------
+        learn : Learner
+            Whose validation set is meant.
+
+        Returns
+        -------
+        ndarray of bool
+            One for each validation example, in the data set's order.
+        """
         return _members("valid_domains", self.valid_domains, self.domain, Source(learn.dls.valid))
 
     def prepare(self) -> None:
@@ -141,28 +127,26 @@ class DomainCurriculum(SamplingCallback):
             self._watch(self._own_valid)
 
     def before_fit(self) -> None:
+        "With `valid_domains`, add the domain's loss and metrics to the training table."
         super().before_fit()
-        self._logging = self.valid_domains is not None and hasattr(self.learn, "recorder")
-        if self._logging:
-            recorder = self.learn.recorder
-            end = len(names := recorder.metric_names) - recorder.add_time
-            recorder.metric_names = names[:end] + list(domain_metrics(self.learn)) + names[end:]
+        if self.valid_domains is not None:
+            add_columns(self.learn, list(domain_metrics(self.learn)))
 
     def before_epoch(self) -> None:
+        "Stop the fit once `patience` has run out."
         # Stopping here lets the last epoch's row be logged.
         if self._fitting and self.patience and self._waited >= self.patience:
             raise CancelFitException
 
     def after_validate(self) -> None:
         super().after_validate()
-        if self._fitting and self._logging:
+        if self._fitting and self.valid_domains is not None:
             metrics = measure_domain(self.learn, self._own_valid, self._loss_func).values()
             values = [metric.value for metric in metrics]
-            self.learn.recorder.log += [
-                value if value is None else as_array(value).tolist() for value in values
-            ]
+            log_values(self.learn, [None if value is None else as_array(value).tolist() for value in values])
 
     def after_fit(self) -> None:
+        "With `patience`, go back to the best weights."
         fitting = self._fitting
         super().after_fit()
         if fitting and self.patience:
@@ -171,15 +155,57 @@ class DomainCurriculum(SamplingCallback):
 # %% ../../nbs/api/callbacks/domains.ipynb #650b2333
 @dataclass(eq=False, repr=False)
 class StartFromVocabulary(DomainCurriculum):
-    "Train on one domain alone."
+    """Train on one domain alone. An epoch is as long as that domain.
+
+    In `history`, the difficulty is the share of an epoch's draws that came from the domain.
+
+    Parameters
+    ----------
+    domains : array-like
+        A label for each training example, in the data set's order.
+    domain : hashable
+        The label to specialise in.
+    valid_domains : array-like, optional
+        A label for each validation example. With them, the domain's loss and metrics are logged.
+    patience : int, optional
+        Stop after this many epochs without a better loss on the domain, and end with the best weights.
+        Needs `valid_domains`. By default the fit runs whole.
+    **options
+        Those of every `SamplingCallback`, such as `seed`.
+
+    References
+    ----------
+    The paper on k-component recurrent language models, described under Sources in the manual.
+    """
 
     def draw(self) -> np.ndarray:
         return self._draw_own()
 
-
+# %% ../../nbs/api/callbacks/domains.ipynb #1509fe94
 @dataclass(eq=False, repr=False)
 class DataSorting(DomainCurriculum):
-    "Train on everything, with one domain in the last updates of each epoch."
+    """Train on everything, with one domain in the last updates of each epoch.
+
+    In `history`, the difficulty is the share of an epoch's draws that came from the domain.
+
+    Parameters
+    ----------
+    domains : array-like
+        A label for each training example, in the data set's order.
+    domain : hashable
+        The label to specialise in.
+    valid_domains : array-like, optional
+        A label for each validation example. With them, the domain's loss and metrics are logged.
+    patience : int, optional
+        Stop after this many epochs without a better loss on the domain, and end with the best weights.
+        Needs `valid_domains`. By default the fit runs whole.
+    **options
+        Those of every `SamplingCallback`, such as `seed`.
+
+    References
+    ----------
+    The paper on k-component recurrent language models, described under Sources in the manual.
+    """
 
     def draw(self) -> np.ndarray:
         size = max(1, round(np.average(self._own, weights=self.source.weights) * self.source.epoch_size))
@@ -193,10 +219,33 @@ class DataSorting(DomainCurriculum):
 # %% ../../nbs/api/callbacks/domains.ipynb #6b3370d5
 @dataclass(eq=False, repr=False)
 class AllToSpecific(DomainCurriculum):
-    "Train on everything, and then on one domain alone."
+    """Train on everything, and then on one domain alone.
+
+    In `history`, the difficulty is the share of an epoch's draws that came from the domain.
+
+    Parameters
+    ----------
+    domains : array-like
+        A label for each training example, in the data set's order.
+    domain : hashable
+        The label to specialise in.
+    valid_domains : array-like, optional
+        A label for each validation example. With them, the domain's loss and metrics are logged.
+    patience : int, optional
+        Stop after this many epochs without a better loss on the domain, and end with the best weights.
+        Needs `valid_domains`. By default the fit runs whole.
+    general_epochs : int, optional
+        How many epochs train on everything; fewer than the run has. By default two thirds, rounded down.
+    **options
+        Those of every `SamplingCallback`, such as `seed`.
+
+    References
+    ----------
+    The paper on k-component recurrent language models, described under Sources in the manual.
+    """
 
     _: KW_ONLY
-    general_epochs: int | None = None  # By default two thirds of the fit, rounded down
+    general_epochs: int | None = None
     _plotted = 10
 
     def __post_init__(self) -> None:
@@ -237,6 +286,6 @@ class AllToSpecific(DomainCurriculum):
         general = round(pos * (self._plotted - 1)) < self._general_part(self._plotted)
         return np.ones(200) if general else super().profile(pos)
 
-    def plot_schedule(self, epochs: int = 10, ax: Any = None) -> Any:
+    def plot_schedule(self, epochs: int = 10, ax: "Axes | None" = None) -> "Axes":
         self._plotted = epochs
         return super().plot_schedule(epochs, ax)

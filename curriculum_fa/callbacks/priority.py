@@ -16,7 +16,7 @@ import torch
 from ..bridge.loader import Batch
 from ..bridge.losses import Predictions, as_hardest, example_losses, plain
 from ..bridge.passes import predict
-from .candidates import Choosing, Waiting, Weighing
+from .candidates import Buffer, SelectionCallback, WeightingCallback
 from ..core.sampling import draw
 from ..utils.checks import check_choice, check_number, check_whole
 
@@ -27,12 +27,31 @@ _TYPICAL_LOSSES = -np.log1p(-_RANKS)
 
 # %% ../../nbs/api/callbacks/priority.ipynb #9678cfa1
 @dataclass(eq=False, repr=False)
-class SelectiveBackprop(Choosing):
-    "Trains on an example with a probability that rises with the rank of its loss."
+class SelectiveBackprop(SelectionCallback):
+    """Train on an example with a probability that rises with the rank of its loss: `CDF(loss) ** beta`.
 
-    beta: float = 1.0  # 0 keeps everything, 1 a half, 2 a third
-    history_size: int = 1024  # How many recent losses the rank is taken among
-    refresh_every: int = 1  # Above 1, the epochs in between reuse stale losses
+    Each candidate costs a forward pass, and only those that are kept a backward pass.
+
+    Parameters
+    ----------
+    beta : float, default 1
+        0 or more. A share `1 / (1 + beta)` of the examples is kept: all at 0, half at 1, a third at 2.
+        It is less while the losses are falling.
+    history_size : int, default 1024
+        How many recent losses the rank is taken among.
+    refresh_every : int, default 1
+        Score the candidates in one epoch of this many. The epochs in between reuse the stale losses.
+    **options
+        Those of every `SamplingCallback`, such as `seed`.
+
+    References
+    ----------
+    The review of loss-based prioritisation, described under Sources in the manual.
+    """
+
+    beta: float = 1.0
+    history_size: int = 1024
+    refresh_every: int = 1
 
     saved: ClassVar[tuple[str, ...]] = ("losses", "_recent", "_buffer")
 
@@ -74,31 +93,50 @@ class SelectiveBackprop(Choosing):
         if self.run_epoch % self.refresh_every:
             yield from self.source.load(indices)
             return
-        waiting, size, updated = Waiting(self.source, self._buffer), self.source.batch_size, False
-        for candidates, batch in self.candidates(indices):
-            seen = self.score(candidates, batch)
-            waiting.add(seen.indices, batch, self._keep(seen.losses))
-            if len(waiting) >= size:
-                yield waiting.batch(np.arange(size))
-                waiting.drop(size)
+        buffer, size, updated = Buffer(self.source, self._buffer), self.source.batch_size, False
+        for candidates, batch in self._candidates(indices):
+            seen = self._score(candidates, batch)
+            buffer.add(seen.indices, batch, self._keep(seen.losses))
+            if len(buffer) >= size:
+                yield buffer.batch(np.arange(size))
+                buffer.drop(size)
                 updated = True
-        if not updated and (size := self._short(len(waiting))):
-            yield waiting.batch(np.arange(size))
-            waiting.drop(size)
-        self._buffer = waiting.indices
+        if not updated and (size := self._short(len(buffer))):
+            yield buffer.batch(np.arange(size))
+            buffer.drop(size)
+        self._buffer = buffer.indices
 
     def profile(self, pos: float) -> np.ndarray:
         return _RANKS**self.beta
 
 # %% ../../nbs/api/callbacks/priority.ipynb #6d021e31
 @dataclass(eq=False, repr=False)
-class ImportanceSampling(Choosing):
-    "Draws each batch from a larger presample, in proportion to loss."
+class ImportanceSampling(SelectionCallback):
+    """Draw each batch from a larger presample, in proportion to loss or to the norm of the gradient.
 
-    presample: int = 3  # Batches of candidates for each update
-    reweight: bool = False  # Undo the bias of the draw
-    warmup: float = 0.0  # The share of the run that first trains on every batch
-    by: str = "loss"  # Or "gradient"
+    Parameters
+    ----------
+    presample : int, default 3
+        How many batches of candidates are scored for each update.
+    reweight : bool, default False
+        Weight each draw by `1 / (B * p)`, for `B` candidates and its probability `p`, so that the step is
+        unbiased.
+    warmup : float, default 0
+        The share of the run, from 0 to below 1, that first trains on every batch.
+    by : {"loss", "gradient"}, default "loss"
+        What to draw in proportion to. The gradient is that of the loss at the model's output.
+    **options
+        Those of every `SamplingCallback`, such as `seed`.
+
+    References
+    ----------
+    Katharopoulos and Fleuret (2018), whose method has `by="gradient"`, `reweight=True` and a warm-up.
+    """
+
+    presample: int = 3
+    reweight: bool = False
+    warmup: float = 0.0
+    by: str = "loss"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -107,9 +145,9 @@ class ImportanceSampling(Choosing):
         check_number("warmup", self.warmup, 0, 1, "[)")
         check_choice("by", self.by, ("loss", "gradient"))
 
-    def measure(self, indices: np.ndarray, batch: Any) -> Predictions:
+    def _measure(self, indices: np.ndarray, batch: Any) -> Predictions:
         if self.by == "loss" or (result := predict(self.learn, batch, self._loss_func)) is None:
-            return super().measure(indices, batch)
+            return super()._measure(indices, batch)
         if not isinstance(result[1], torch.Tensor):
             raise ValueError("by='gradient' needs a model with one output tensor. Use by='loss'.")
         pred = plain(result[1]).detach().requires_grad_()
@@ -117,30 +155,30 @@ class ImportanceSampling(Choosing):
         return Predictions.of(indices, gradient.reshape(len(indices), -1).norm(dim=1), None, self.source)
 
     def feed(self, indices: np.ndarray) -> Iterator[Batch]:
-        waiting, steps, importance = Waiting(self.source), self.source.steps(indices), []
+        buffer, steps, importance = Buffer(self.source), self.source.steps(indices), []
         self.batch_weights = None
-        for step, (candidates, batch) in enumerate(self.candidates(indices)):
+        for step, (candidates, batch) in enumerate(self._candidates(indices)):
             if self.run_epoch + step / steps < self.warmup * self.run_epochs:
                 if not self.scoring_passes:  # A loss that is no use must fail now, not after the warm-up
-                    self.score(candidates, batch)
+                    self._score(candidates, batch)
                 yield candidates, batch
                 continue
-            seen = self.score(candidates, batch)
-            waiting.add(seen.indices, batch, np.ones(len(seen.indices), dtype=bool))
+            seen = self._score(candidates, batch)
+            buffer.add(seen.indices, batch, np.ones(len(seen.indices), dtype=bool))
             importance.append(seen.losses)
             if len(importance) == self.presample:
-                yield from self._resample(waiting, importance)
-        yield from self._resample(waiting, importance)
+                yield from self._resample(buffer, importance)
+        yield from self._resample(buffer, importance)
 
-    def _resample(self, waiting: Waiting, importance: list[np.ndarray]) -> Iterator[Batch]:
-        if len(waiting):
+    def _resample(self, buffer: Buffer, importance: list[np.ndarray]) -> Iterator[Batch]:
+        if len(buffer):
             weights = as_hardest(np.concatenate(importance)).clip(min=0).astype(float)
             weights = weights / weights.mean() if weights.any() else np.ones(len(weights))
-            places = draw(weights, min(len(waiting), self.source.batch_size), self.rng, self.iid)
+            places = draw(weights, min(len(buffer), self.source.batch_size), self.rng, self.iid)
             if self.reweight:
                 self.batch_weights = self.source.ranks.part(1 / weights[places])
-            yield waiting.batch(places)
-        waiting.drop(len(waiting))
+            yield buffer.batch(places)
+        buffer.drop(len(buffer))
         importance.clear()
 
     def profile(self, pos: float) -> np.ndarray:
@@ -148,11 +186,26 @@ class ImportanceSampling(Choosing):
 
 # %% ../../nbs/api/callbacks/priority.ipynb #f0aee060
 @dataclass(eq=False, repr=False)
-class InfoBatch(Weighing):
-    "Skips some of the examples with a low loss, and weighs up the others."
+class InfoBatch(WeightingCallback):
+    """Skip some of the examples whose last loss was below the mean, and up-weight the rest of those.
 
-    prune: float = 0.5  # The share of the low-loss examples that is dropped
-    anneal: float = 0.125  # The share of the run, at its end, that drops nothing
+    Parameters
+    ----------
+    prune : float, default 0.5
+        The share of the low-loss examples that is dropped, from 0 to below 1. The others' gradients are
+        multiplied by `1 / (1 - prune)`.
+    anneal : float, default 0.125
+        The share of the run, from 0 to 1, that uses all the data at its end.
+    **options
+        Those of every `SamplingCallback`, such as `seed`.
+
+    References
+    ----------
+    Qin et al. (2024).
+    """
+
+    prune: float = 0.5
+    anneal: float = 0.125
 
     def __post_init__(self) -> None:
         super().__post_init__()

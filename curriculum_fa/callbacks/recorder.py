@@ -17,7 +17,7 @@ from fastai.callback.mixup import MixHandler
 from torch import Tensor
 
 from ..bridge.loader import Batch
-from ..bridge.losses import Predictions, as_hardest, example_losses, inner_loss, plain
+from ..bridge.losses import Predictions, as_hardest, example_losses, is_stateless, plain
 from ..bridge.passes import predict_batch, predict_indices
 from .callback import SamplingCallback
 from ..core.ranking import Ranking
@@ -60,9 +60,8 @@ class LossRecorder:
         else:
             self._pending.append(self._losses_of(cb.batch_indices, *tensors))
             # A small model's step is so quick that a loss for each would add a fifth to it.
-            home = getattr(inner_loss(cb._loss_func), "__module__", "")
-            standard = home.startswith(("torch.", "fastai.", "curriculum_fa."))
-            self._in_bulk = standard and all(isinstance(part, Tensor) and part.ndim <= 2 for part in tensors)
+            small = all(isinstance(part, Tensor) and part.ndim <= 2 for part in tensors)
+            self._in_bulk = small and is_stateless(cb._loss_func)
         self._tick()
 
     def _losses_of(self, indices: np.ndarray, pred: Any, *targets: Any) -> Predictions:
@@ -87,7 +86,20 @@ class LossRecorder:
 # %% ../../nbs/api/callbacks/recorder.ipynb #2538ca1c
 @dataclass(eq=False, repr=False)
 class LossCallback(SamplingCallback):
-    "A sampling callback that knows each example's loss."
+    """A `SamplingCallback` that records each example's loss. Subclass it to react to training.
+
+    The Learner's loss function must honour `reduction="none"`.
+
+    Parameters
+    ----------
+    **options
+        Those of every `SamplingCallback`, such as `seed`.
+
+    Attributes
+    ----------
+    losses : ndarray
+        The latest loss of each training example; NaN until it has been seen.
+    """
 
     saved: ClassVar[tuple[str, ...]] = ("losses",)
     ranked_by: ClassVar[str] = "loss"
@@ -98,17 +110,35 @@ class LossCallback(SamplingCallback):
         self._recorder = LossRecorder(self, self.observe)
 
     def observe(self, seen: Predictions) -> None:
-        "Take note of `seen`, in which an example may come more than once."
+        """Take note of what the model made of some examples. By default, update `losses`.
+
+        Parameters
+        ----------
+        seen : Predictions
+            The `indices`, `losses` and `logits` of a stretch of batches. An example may come more than once.
+        """
         self.losses[seen.indices] = seen.losses
 
     def refresh(self, indices: np.ndarray) -> Predictions:
-        "Observe `indices` without training on them or augmenting them. Call it between epochs, as in `draw`."
+        """Observe examples without training on them or augmenting them. Call it between epochs, as in `draw`.
+
+        Parameters
+        ----------
+        indices : ndarray of int
+            Places in the training set. Each costs a forward pass.
+
+        Returns
+        -------
+        Predictions
+            What `observe` was given.
+        """
         return self._recorder.refresh(indices)
 
     def feed(self, indices: np.ndarray) -> Iterator[Batch]:
         return self._recorder.feed(indices)
 
     def after_loss(self) -> None:
+        "Record the losses of a training batch."
         if self._training:
             self._recorder.after_loss()
 

@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from torch.utils.data import Sampler
+from torch.utils.data import Dataset, Sampler
 
 from ..bridge.examples import align_to, classes_of, is_tabular
 from ..bridge.ranks import Ranks
+from ..core.distributions import Distribution, Weights
 from ..core.ranking import Ranking, draw_epoch
-from ..core.schedules import as_schedule, positions
+from ..core.schedules import Chain, Fixed, Schedule, as_schedule, positions
 from ..core.scores import Scores, as_scores
 from ..utils.checks import as_array, check_number, check_whole
 
@@ -30,6 +31,13 @@ def _has_many_parts(dataset: Any) -> bool:
     return isinstance(row, Mapping) or isinstance(row, tuple | list) and len(row) > 2
 
 
+def _is_by_hardness(schedule: Any) -> bool:
+    "Whether `schedule` holds the weights of a hardness callback, which are in the order of its scores."
+    if isinstance(schedule, Chain):
+        return _is_by_hardness(schedule.first) or _is_by_hardness(schedule.second)
+    return isinstance(schedule, Fixed) and isinstance(schedule.dist, Weights) and schedule.dist.within_class
+
+# %% ../../nbs/api/callbacks/sampler.ipynb #3434e609
 class CurriculumSampler(Sampler[int]):
     """Draw each epoch's indices into `dataset`, following `schedule` over `epochs`.
 
@@ -62,9 +70,9 @@ class CurriculumSampler(Sampler[int]):
 
     def __init__(
         self,
-        dataset: Any,
+        dataset: Dataset,
         scores: Scores | ArrayLike,
-        schedule: Any,
+        schedule: Schedule | Distribution | Weights,
         epochs: int,
         batch_size: int = 1,
         seed: int = 0,
@@ -75,13 +83,13 @@ class CurriculumSampler(Sampler[int]):
         world_size: int = 1,
         labels: ArrayLike | None = None,
     ) -> None:
-        for name, value in dict(
-            epochs=epochs, batch_size=batch_size, draws_per_epoch=draws_per_epoch
-        ).items():
-            check_whole(name, value)
+        check_whole("epochs", epochs)
+        check_whole("batch_size", batch_size)
+        check_whole("draws_per_epoch", draws_per_epoch)
         check_whole("world_size", world_size)
         check_number("rank", rank, 0, world_size, "[)")
-        n, scores, classes = len(dataset), as_scores(scores), None
+        self.schedule, scores = as_schedule(schedule), as_scores(scores)
+        n, classes = len(dataset), None  # type: ignore[arg-type]
         unclear = labels is None and balance != "none" and _has_many_parts(dataset)
         if labels is not None:
             if (given := as_array(labels)).shape != (n,):
@@ -98,18 +106,24 @@ class CurriculumSampler(Sampler[int]):
             classes = classes_of(dataset)[0]
         aligned = align_to(scores, dataset, n, classes)
         classes = None if balance == "none" else aligned.labels if classes is None else classes
-        if aligned is not scores and getattr(getattr(schedule, "dist", None), "within_class", False):
+        if aligned is not scores and _is_by_hardness(schedule):
             raise ValueError(
-                "A hardness schedule keeps its scores' order. Make it from scores in the data set's."
+                "A hardness schedule keeps its scores' order, and this data set has another. "
+                "Make the schedule from scores that are in the data set's order."
             )
-        self.ranking, self.ranks = (
-            Ranking(aligned.difficulty, classes, balance, seed=seed),
-            Ranks(rank, world_size),
-        )
-        self.schedule, self.epochs, self.draws_per_epoch = as_schedule(schedule), epochs, draws_per_epoch
+        self.ranking = Ranking(aligned.difficulty, classes, balance, seed=seed)
+        self.ranks = Ranks(rank, world_size)
+        self.epochs, self.draws_per_epoch = epochs, draws_per_epoch
         self.batch_size, self.seed, self.iid, self.epoch = batch_size, seed, iid, 0
 
     def set_epoch(self, epoch: int) -> None:
+        """Say which epoch the next pass draws. Without this call, each pass moves on by one.
+
+        Parameters
+        ----------
+        epoch : int
+            From 0. One beyond the run draws from the end of the schedule.
+        """
         check_whole("epoch", epoch, 0)
         self.epoch = epoch
 

@@ -10,26 +10,27 @@ import math
 from collections.abc import Callable
 from time import perf_counter
 
-from fastai.callback.core import Callback, CancelFitException, CancelTrainException
+from fastai.callback.core import CancelFitException, CancelTrainException
 from fastai.learner import Learner
 
-from ..bridge.loader import Source, is_aside
+from ..bridge.loader import Source
+from ..bridge.loop import OpenEnded, keep_training_columns
 from ..bridge.metrics import measured
 from ..callbacks.callback import SamplingCallback
 
 # %% ../../nbs/api/experiment/budget.ipynb #449a61ed
 UNITS = ("updates", "passes", "seconds", "epochs")
+_IDLE_EPOCHS = 100  # A method that spends nothing for this long would never finish
 
 
 class Diverged(Exception):
     "The loss is no longer a finite number."
 
 # %% ../../nbs/api/experiment/budget.ipynb #29003754
-class Budget(Callback):
+class Budget(OpenEnded):
     "Stretch or cut each fit to its budget. `.curve` gets a point for each epoch."
 
     order = 59  # After whatever drops a batch, and just before the rate schedule.
-    __setattr__ = object.__setattr__  # fastai's searches the Learner and the model at every assignment.
 
     def __init__(
         self,
@@ -38,15 +39,11 @@ class Budget(Callback):
         used_seconds: float = 0.0,  # Time that went into scoring
         measure: Callable[[Learner], dict[str, float]] = measured,  # Called after each validation
     ):
+        super().__init__()
         self.unit, self.epoch_seconds, self.measure = unit, epoch_seconds, measure
         self.curve: list[dict[str, float]] = []
         self.updates, self.passes, self.epochs, self.seconds = 0, 0, 0, used_seconds
         self.clock, self.counted = perf_counter(), 0
-
-    def __call__(self, event_name: str) -> None:
-        # fastai's own dispatch costs a few percent of a small model's step.
-        if (handler := vars(Budget).get(event_name)) and not is_aside(self.learn):
-            handler(self)
 
     def _tick(self) -> None:
         now = perf_counter()
@@ -64,13 +61,8 @@ class Budget(Callback):
         examples = Source(train).epoch_size
         epoch = {"updates": len(train), "passes": 3 * examples, "seconds": self.epoch_seconds, "epochs": 1}
         self.start, self.amount = getattr(self, self.unit), epoch[self.unit] * learn.n_epoch
-        self.planned, self.share = learn.n_epoch, 0.0
-        if self.unit != "epochs":
-            # fastai reads this once, for the length of its loop. `after_epoch` ends the loop instead.
-            learn.n_epoch *= 100_000 if self.unit == "seconds" else 100
-
-    def before_epoch(self) -> None:
-        self.learn.n_epoch = self.planned
+        self.share, self.idle = 0.0, 0
+        self.begin(open_ended=self.unit != "epochs")
 
     def before_batch(self) -> None:
         if self.learn.training and self.unit != "epochs":
@@ -91,7 +83,7 @@ class Budget(Callback):
                 raise CancelTrainException
 
     def after_cancel_train(self) -> None:
-        self.learn.recorder.cancel_train = False  # Keeps the recorder's columns in line for other callbacks.
+        keep_training_columns(self.learn)
 
     def before_validate(self) -> None:
         self._tick()
@@ -114,8 +106,9 @@ class Budget(Callback):
         if self.unit == "epochs":
             return
         before, self.share = self.share, self._share()
-        if self.share >= 1:
+        self.idle = 0 if self.share > before else self.idle + 1
+        if self.share >= 1 or self.idle == _IDLE_EPOCHS:
             raise CancelFitException
         if self.share > before:
             epochs_left = max(1, round((1 - self.share) / (self.share - before)))
-            self.learn.n_epoch = self.planned = self.learn.epoch + 1 + epochs_left
+            self.learn.n_epoch = self.learn.epoch + 1 + epochs_left

@@ -18,7 +18,7 @@ class Method(NamedTuple):
     skips: bool = False  # An epoch has fewer updates than batches
 
 
-def bell(mu, sigma):
+def gaussian(mu, sigma):
     return lambda pos, rank, confidence: norm.pdf(rank, mu(pos), sigma(pos))
 
 
@@ -49,14 +49,14 @@ METHODS = {
         with_scores(cfa.StandardCurriculum, start=0.26, pace=0.9),
         lambda pos, rank, _: rank <= 0.26 + 0.74 * pos / 0.9,
     ),
-    "StaticNormal": Method(with_scores(cfa.StaticNormal, 0.3, 0.2), bell(line(0.3, 0.3), line(0.2, 0.2))),
-    "MovingNormal": Method(with_scores(cfa.MovingNormal, 0, 1, 0.2), bell(line(0, 1), line(0.2, 0.2))),
+    "StaticNormal": Method(with_scores(cfa.StaticNormal, 0.3, 0.2), gaussian(line(0.3, 0.3), line(0.2, 0.2))),
+    "MovingNormal": Method(with_scores(cfa.MovingNormal, 0, 1, 0.2), gaussian(line(0, 1), line(0.2, 0.2))),
     "ExpandingNormal": Method(
-        with_scores(cfa.ExpandingNormal, 0.2, 0.1, 0.7), bell(line(0.2, 0.2), line(0.1, 0.7))
+        with_scores(cfa.ExpandingNormal, 0.2, 0.1, 0.7), gaussian(line(0.2, 0.2), line(0.1, 0.7))
     ),
     "MovingBackout": Method(
         with_scores(cfa.MovingBackout, 0, 1, 0.2, pace=0.5, backout=0.3),
-        bell(line(0, 1, 0.3, at=(0, 0.5, 1)), line(0.2, 0.2)),
+        gaussian(line(0, 1, 0.3, at=(0, 0.5, 1)), line(0.2, 0.2)),
     ),
     "MovingThenUniform": Method(
         with_scores(cfa.MovingThenUniform, 0, 0.8, 0.2, pace=0.8),
