@@ -16,7 +16,7 @@ _MODULES: dict[str, str] = {
     "decay": "ExponentialDecay InverseTimeDecay",
     "models": "elu_cnn mlp small_cnn vgg wide_resnet",
     "core.distributions": "Uniform Normal AsymmetricNormal Weights project",
-    "core.schedules": "Fixed Growing Bell Moving Backout ThenUniform",
+    "core.schedules": "Fixed Growing Bell Moving Chain Backout ThenUniform",
     "core.sampling": "draw expected_exposure expected_unseen",
     "core.ranking": "Ranking",
     "core.scores": "Scores average_scores rank_correlation",

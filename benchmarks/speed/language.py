@@ -12,7 +12,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from curriculum_fa import LMSettings, LMTrainer, load_corpus, split_corpus
-from curriculum_fa.text.model import word_scores
 
 from .table import row, speed_up, timed
 
@@ -60,7 +59,7 @@ def run_ours(split, settings):
 def perplexity(trainer, model):
     """With `<unk>` as a word, as the peers count it."""
     text = model.vocabulary.encode(trainer.parts["test"]["sentence"])
-    return np.exp(-word_scores(model.networks[0], text).mean())
+    return np.exp(-model.networks[0].word_scores(text).mean())
 
 
 def words(split):

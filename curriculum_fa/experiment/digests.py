@@ -93,7 +93,8 @@ def _digest(value: Any, seen: dict[int, tuple[Any, bytes]], loaders: MutableMapp
     if value is None or isinstance(value, str | bytes | int | float | np.generic):
         return repr(value).encode() + b","
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        hashed = hashlib.sha256(f"{value.dtype}{value.shape}".encode())
+        # A record array prints its type otherwise once it has been saved and loaded.
+        hashed = hashlib.sha256(f"{value.dtype.descr}{value.shape}".encode())
         hashed.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
         return hashed.digest()
     if isinstance(value, _LOADERS):

@@ -9,16 +9,17 @@ __all__ = ['measure_noise', 'noise']
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from ..callbacks.auto import AutoCurriculum
 from ..callbacks.pacing import StaticNormal, Vanilla
 from ..callbacks.priority import ImportanceSampling, InfoBatch, SelectiveBackprop
+from ..core.scores import Scores
 from .explainer import Control, Explainer
 from .panels import BLUE, ORANGE, chart, sentence
 from .playground import Playground
@@ -43,7 +44,7 @@ _METHODS: dict[str, Callable] = {
 
 def measure_noise(
     data: Playground,
-    scorer: Callable[[Playground], Any] | None = None,
+    scorer: Callable[[Playground], Scores | ArrayLike] | None = None,
     kinds: Sequence[str] = tuple(_KINDS.values()),
     shares: Sequence[float] = (0.2, 0.4),
     epochs: int = 10,
@@ -97,7 +98,7 @@ def _bars(values: pd.Series, label: str, colour: str, ax: Axes) -> None:
 
 def noise(
     data: Playground | None = None,
-    scorer: Callable[[Playground], Any] | None = None,
+    scorer: Callable[[Playground], Scores | ArrayLike] | None = None,
     kinds: Sequence[str] = tuple(_KINDS.values()),
     shares: Sequence[float] = (0.2, 0.4),
     epochs: int = 10,
