@@ -102,6 +102,9 @@ _MISFIT = 0.15  # On clean data, up to this share of the predictions' own errors
 _NO_BORDERLINE = (
     0.04  # Log-likelihood an example. Clean tables whose labels are partly chance reach half of it
 )
+_FALSE_FLIPS = (
+    0.01  # Log-likelihood that flips gain for each own error, by imitating the predictions' confusion
+)
 _MOST_REDRAWN, _MOST_FLIPPED = 0.9, 0.45  # Beyond these, classes could not be told apart
 _ALTERNATIVES = 3  # The posterior is kept for so many other classes, to bound its memory
 _CHUNK = 4096
@@ -126,7 +129,8 @@ def _select(model: _Likelihood, needed: float) -> tuple[np.ndarray, float, float
     overlap = model.fit(soften=30)
     redrawn = model.fit(soften=30, redraw=_MOST_REDRAWN)
     flipped = model.fit(redraw=_MOST_REDRAWN, flip=_MOST_FLIPPED)
-    log_likelihood, parameters = flipped if flipped[0] - redrawn[0] > SIGNIFICANT else redrawn
+    misfit = _FALSE_FLIPS * np.sum(1 - model.prior(redrawn[1], model.logits).max(0))
+    log_likelihood, parameters = flipped if flipped[0] - redrawn[0] > SIGNIFICANT + misfit else redrawn
     ratio = float(log_likelihood - overlap[0])
     return parameters, *_interval(model, parameters, ratio > needed), ratio, float(log_likelihood)
 
