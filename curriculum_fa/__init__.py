@@ -6,61 +6,7 @@
 __all__ = []
 
 # %% ../nbs/api/package.ipynb #fa2d866a
-from importlib import import_module
-from typing import Any
+import lazy_loader
 
 # %% ../nbs/api/package.ipynb #4b75f883
-_MODULES: dict[str, str] = {
-    "corrupt_loaders": "corrupt_dls CorruptedLoaders",
-    "arrays": "array_loaders FlipCrop",
-    "decay": "ExponentialDecay InverseTimeDecay",
-    "models": "elu_cnn mlp small_cnn vgg wide_resnet",
-    "core.distributions": "Uniform Normal AsymmetricNormal Weights project",
-    "core.schedules": "Fixed Growing Bell Moving Chain Backout ThenUniform",
-    "core.sampling": "draw expected_exposure expected_unseen",
-    "core.ranking": "Ranking",
-    "core.scores": "Scores average_scores rank_correlation",
-    "data.corrupt": "corrupt_arrays Corrupted similar_classes",
-    "data.datasets": "Data load_data",
-    "callbacks.callback": "SamplingCallback",
-    "callbacks.recorder": "LossCallback",
-    "callbacks.priority": "SelectiveBackprop ImportanceSampling InfoBatch",
-    "callbacks.sampler": "CurriculumSampler",
-    "callbacks.pacing": "Curriculum Vanilla StandardCurriculum StaticNormal MovingNormal "
-    "ExpandingNormal MovingBackout MovingThenUniform GeneralNormal HardnessSampling HardnessSplit SelfPaced",
-    "callbacks.auto": "AutoCurriculum",
-    "callbacks.rivals": "GCE ELR LabelSmoothing DropSuspects",
-    "callbacks.domains": "StartFromVocabulary DataSorting AllToSpecific",
-    "scoring.features": "feature_scores",
-    "scoring.teachers": "teacher_features",
-    "scoring.scorers": "transfer_scores teacher_scores show_examples",
-    "scoring.students": "self_taught_scores out_of_fold_scores",
-    "scoring.dynamics": "TrainingDynamics",
-    "experiment.compare": "compare",
-    "experiment.tune": "tune",
-    "experiment.methods": "Method",
-    "experiment.results": "Comparison",
-    "experiment.store": "read_runs",
-    "text.sources": "load_corpus",
-    "text.splits": "split_corpus",
-    "text.topics": "find_topics",
-    "text.network": "LMSettings",
-    "text.training": "LMTrainer train_language_model",
-    "text.model": "KComponentModel",
-    "text.compare": "compare_language_models",
-    "text.nbest": "read_nbest",
-    "text.rescoring": "rescore",
-    "papers.reproduce": "reproduce",
-}
-_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'curriculum_fa' has no attribute {name!r}")
-    return getattr(import_module(f"curriculum_fa.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted(_HOMES)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
