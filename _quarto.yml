@@ -7,6 +7,7 @@ format:
     theme: default
     html-math-method: mathml
     toc: true
+    toc-depth: 4
     code-overflow: wrap
     css: styles.css
 
@@ -36,31 +37,33 @@ website:
           - guides/reproductions.ipynb
           - guides/speed.ipynb
       - guides/sources.ipynb
+      # tools/reference.py moves the pages that define no public name to a last section, "Internal modules".
       - section: API
         contents:
+          - api/overview.ipynb
           - section: Callbacks
-            contents: api/callbacks/*.ipynb
+            contents: [api/callbacks/*.ipynb]
           - section: Scoring
-            contents: api/scoring/*.ipynb
+            contents: [api/scoring/*.ipynb]
           - section: Distributions and scores
-            contents: api/core/*.ipynb
+            contents: [api/core/*.ipynb]
           - section: Label noise
-            contents: api/noise/*.ipynb
+            contents: [api/noise/*.ipynb]
           - section: Data
-            contents: api/data/*.ipynb
-          - section: Loaders, models and plots
-            contents: api/*.ipynb
+            contents: [api/data/*.ipynb]
+          - section: Loaders, models and learning rates
+            contents: [api/*.ipynb]
           - section: Studies
-            contents: api/experiment/*.ipynb
+            contents: [api/experiment/*.ipynb]
           - section: Language models
-            contents: api/text/*.ipynb
+            contents: [api/text/*.ipynb]
           - section: Papers
-            contents: api/papers/*.ipynb
+            contents: [api/papers/*.ipynb]
           - section: Explainers
-            contents: api/explain/*.ipynb
+            contents: [api/explain/package.ipynb, api/explain/*.ipynb]
           - section: Command line
-            contents: api/cli/*.ipynb
+            contents: [api/cli/*.ipynb]
           - section: Bridge to fastai
-            contents: api/bridge/*.ipynb
+            contents: [api/bridge/*.ipynb]
           - section: Utilities
-            contents: api/utils/*.ipynb
+            contents: [api/utils/*.ipynb]

@@ -75,14 +75,19 @@ def _with_quarto(command: str) -> None:
 
 
 def render() -> None:
+    import reference  # Late, since it imports the whole package
+
     for path in (COPY / "nbs").rglob("*.ipynb"):
         notebook = nbformat.read(path, 4)
+        reference.prepare(notebook, path.relative_to(COPY / "nbs").with_suffix("").as_posix())
         for cell in notebook.cells:
             if cell.get("outputs"):
                 cell.outputs = list(filter(None, map(_for_the_site, cell.outputs)))
         nbformat.write(notebook, path)
     write_handouts(COPY / "nbs/lessons/handouts.zip")
+    reference.arrange_sidebar(COPY / "nbs")
     _with_quarto("nbdev-docs")
+    reference.index_entries(COPY / "_docs")
     shutil.rmtree(ROOT / "_docs", ignore_errors=True)
     shutil.move(COPY / "_docs", ROOT)
 

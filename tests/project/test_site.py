@@ -17,6 +17,7 @@ from urllib.parse import unquote, urlsplit
 
 import nbformat
 import pytest
+from entries import entries
 from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect, sync_playwright
 
@@ -109,6 +110,31 @@ def test_search(page, address, faults):
     assert not faults
 
 
+# Types a query, and gives the links that the search then shows.
+_SEARCH = """async query => {
+    const input = document.querySelector(".aa-Input");
+    input.value = query;
+    input.dispatchEvent(new Event("input"));
+    for (;;) {
+        await new Promise(resolve => setTimeout(resolve, 5));
+        const links = [...document.querySelectorAll(".aa-Item a[href*='?q=']")].map(a => new URL(a.href));
+        if (links[0]?.searchParams.get("q") === query) return links.map(link => link.pathname + link.hash);
+        if (document.querySelector(".quarto-search-no-results:not(.no-query)")) return [];
+    }
+}"""
+
+
+def test_search_puts_each_entry_in_its_first_three_hits(page, address, faults):
+    wanted = {name: f"/{entry.page}.html#{entry.anchor}" for name, entry in entries().items()}
+    wanted["cfa.MovingNormal"] = wanted["MovingNormal"]
+    wanted["MovingNormal.plot_schedule"] = wanted["MovingNormal"] + "-inherited"
+    page.goto(f"{address}/api/overview.html?showSearch=1")
+    for query, link in wanted.items():
+        if link not in (hits := page.evaluate(_SEARCH, query)[:3]):
+            faults.append(f"{query}: {hits}")
+    assert not faults
+
+
 @pytest.mark.parametrize("lesson", EXPLAINED)
 def test_sliders_without_a_kernel(page, address, faults, lesson):
     page.goto(f"{address}/lessons/{lesson}.html")
@@ -121,7 +147,7 @@ def test_sliders_without_a_kernel(page, address, faults, lesson):
         assert frame.locator("img").evaluate_all(
             "images => images.every(image => image.naturalWidth && image.alt)"
         )
-        control.press("End")  # So that no later control meets a bell with both tails cut
+        control.press("End")  # So that no later control meets a Gaussian with both tails cut
     assert not faults
 
 
