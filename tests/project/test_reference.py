@@ -181,12 +181,14 @@ def test_an_editor_completes_a_lazy_name():
     assert {"Moving", "MovingNormal"} <= {completion.name for completion in script.complete()}
 
 
-def test_mypy_sees_the_type_of_a_lazy_name():
-    program = "import curriculum_fa as cfa; reveal_type(cfa.Scores([1.0]).reversed()); cfa.StaticNormel"
+def test_mypy_sees_the_type_of_each_lazy_name(tmp_path):
+    reveals = [f"reveal_type(cfa.{name})" for name in ("Scores([1.0]).reversed()", *cfa.__all__)]
+    program = tmp_path / "program.py"
+    program.write_text("\n".join(["import curriculum_fa as cfa", "cfa.StaticNormel", *reveals]))
     # From the top, so as to use the cache that `make lint` left.
-    report = subprocess.run(
-        [sys.executable, "-m", "mypy", "-c", program], cwd=ROOT, capture_output=True, text=True
-    ).stdout
-    assert 'Revealed type is "curriculum_fa.core.scores.Scores"' in report
-    assert 'has no attribute "StaticNormel"' in report
+    command = [sys.executable, "-m", "mypy", program]
+    report = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
+    scores, *others = re.findall('Revealed type is "(.*)"', report)
+    assert scores == "curriculum_fa.core.scores.Scores" and 'no attribute "StaticNormel"' in report
+    assert len(others) == len(cfa.__all__) and all(kind.startswith(("def ", "Overload")) for kind in others)
     assert (ROOT / "curriculum_fa/py.typed").exists()
