@@ -15,8 +15,7 @@ import curriculum_fa
 from curriculum_fa import explain
 
 _WIDTH = 76  # Of a signature, in characters
-_FRAMEWORK_HOOKS = {*dir(event), "encodes"}  # fastai calls these, and documents them
-_PARAMETER_SECTIONS = ("parameters", "other parameters")
+_FRAMEWORK_HOOKS = {*dir(event), "encodes"}  # fastai calls these: listed only where a class describes them
 
 
 @cache
@@ -31,7 +30,7 @@ class Entry:
     name: str  # As it is written after `cfa.`, such as "Scores.save" or "explain.tails"
     value: object
     source: griffe.Object
-    docstring: griffe.Docstring | None
+    docstring: str
     members: list["Entry"] = field(default_factory=list)
     inherited: dict[str, list[str]] = field(default_factory=dict)  # Members, by the class that has the entry
     owner: "Entry | None" = None
@@ -55,11 +54,12 @@ class Entry:
 
     @property
     def summary(self) -> str:
-        return " ".join(self.docstring.value.split("\n\n")[0].split()) if self.docstring else ""
+        return " ".join(self.docstring.split("\n\n")[0].split())
 
     @cached_property
     def sections(self) -> list[griffe.DocstringSection]:
-        return self.docstring.parse("numpy", warnings=False) if self.docstring else []
+        # Tied to its object, a docstring would have a type such as "array-like" read as a subtraction.
+        return griffe.Docstring(self.docstring).parse("numpy", warnings=False) if self.docstring else []
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
@@ -71,7 +71,7 @@ class Entry:
     @cached_property
     def described(self) -> list[str]:
         """The parameters that the docstring lists."""
-        sections = (section for section in self.sections if section.kind.value in _PARAMETER_SECTIONS)
+        sections = (section for section in self.sections if section.kind.value == "parameters")
         return [item.name for section in sections for item in section.value]
 
     def annotation(self, name: str) -> str:
@@ -90,24 +90,30 @@ def _source_of(value) -> griffe.Object:
     return _package()[f"{value.__module__}.{value.__qualname__}".removeprefix("curriculum_fa.")]
 
 
+def _docstring(source: griffe.Object) -> str:
+    return source.docstring.value if source.docstring else ""
+
+
 def _add_members(entry: Entry, public: dict[type, str]) -> None:
     """A member's entry stands under the most general public class that has it with the same docstring."""
     ours = [base for base in entry.value.__mro__ if base.__module__.startswith("curriculum_fa.")]
-    for name in dict.fromkeys(name for base in ours for name in vars(base) if not name.startswith("_")):
-        definers, value = [base for base in ours if name in vars(base)], getattr(entry.value, name)
-        is_member = (
-            inspect.isroutine(value) and callable(value) or isinstance(value, property | cached_property)
-        )
-        if not is_member or name in entry.parameters:
+    names = dict.fromkeys(name for base in ours for name in vars(base) if not name.startswith("_"))
+    for name in names:
+        value = getattr(entry.value, name)
+        is_method = inspect.isroutine(value) and callable(value)
+        if name in entry.parameters or not (is_method or isinstance(value, property | cached_property)):
             continue
-        sources = {base: _source_of(base).members[name] for base in definers}
-        author = next((base for base in definers if sources[base].docstring), definers[-1])
-        if name in _FRAMEWORK_HOOKS and not sources[author].docstring:
+        sources = {base: _source_of(base).members[name] for base in ours if name in vars(base)}
+        nearest = next(iter(sources))
+        author = next((base for base in sources if sources[base].docstring), nearest)
+        docstring = _docstring(sources[author])
+        if name in _FRAMEWORK_HOOKS and not (docstring and author is entry.value):
             continue
         home = [base for base in ours if base in public and issubclass(base, author)][-1]
         if home is entry.value:
-            source, docstring = sources[definers[0]], sources[author].docstring
-            entry.members.append(Entry(f"{entry.name}.{name}", value, source, docstring, owner=entry))
+            entry.members.append(
+                Entry(f"{entry.name}.{name}", value, sources[nearest], docstring, owner=entry)
+            )
         else:
             entry.inherited.setdefault(public[home], []).append(name)
 
@@ -120,7 +126,7 @@ def entries() -> dict[str, Entry]:
     public = {value: name for name, value in values.items() if inspect.isclass(value)}
     found = {}
     for name, value in values.items():
-        entry = Entry(name, value, _source_of(value), _source_of(value).docstring)
+        entry = Entry(name, value, _source_of(value), _docstring(_source_of(value)))
         if value in public:
             _add_members(entry, public)
         found |= {each.name: each for each in (entry, *entry.members)}
@@ -157,11 +163,11 @@ def signature(entry: Entry) -> str:
 
 def _definitions(entry: Entry, section: griffe.DocstringSection) -> Iterator[str]:
     """A section's items, as a definition list. Those that share a description stay together."""
-    is_parameters = section.kind.value in _PARAMETER_SECTIONS
+    is_parameters = section.kind.value == "parameters"
     for description, (first, *others) in groupby(section.value, lambda item: item.description):
         names = [name for item in (first, *others) if (name := getattr(item, "name", ""))]
         kind = str(first.annotation or entry.annotation(names[0] if names else ""))
-        notes = [f"`{kind}`"] if kind else []
+        notes = [f"`{kind}`"] if kind not in ("", "Any") else []
         parameters = [entry.parameters[name] for name in names if is_parameters and name in entry.parameters]
         if defaults := [f"`{_default(each)}`" for each in parameters if each.default is not each.empty]:
             notes.append("default " + ", ".join(dict.fromkeys(defaults)))

@@ -16,6 +16,7 @@ _LINKABLE = re.compile(
     r"|`(?:cfa\.)?(?P<name>[\w.]+)(?:\([^`\n]*\))?`|`[^`\n]*`",
     re.MULTILINE,
 )
+_BARE_ALT = re.compile(r"(?<=^#\| fig-alt: )[^\"'[].*", re.MULTILINE)
 _ABOUT_COMMANDS = ("guides/command_line", "api/cli/")  # There, `compare` is not the function
 
 
@@ -81,10 +82,11 @@ def prepare(notebook, page: str) -> None:
             if cell.cell_type == "code" and not is_example(cell):
                 cells[index] = nbformat.v4.new_markdown_cell(_in_place_of(cell, public), id=cell.id)
         cells = [cell for cell in cells if cell.source and directive(cell) != ["hide"]]
-    if page != "index":  # It is also the README, which has no entries to link to
-        for cell in cells:
-            if cell.cell_type == "markdown":
-                cell.source = linked(cell.source, page)
+    for cell in cells:
+        if cell.cell_type == "code":  # Quarto reads options as YAML, where a sentence's colon is an error
+            cell.source = _BARE_ALT.sub(lambda match: json.dumps(match[0], ensure_ascii=False), cell.source)
+        elif page != "index":  # It is also the README, which has no entries to link to
+            cell.source = linked(cell.source, page)
     notebook.cells = [title, *cells]
 
 

@@ -3,6 +3,7 @@
 Each is forked from this one, which has imported the slow libraries and nothing of curriculum_fa.
 """
 
+import gc
 import importlib
 import os
 import runpy
@@ -10,7 +11,9 @@ import sys
 from multiprocessing import get_context
 from pathlib import Path
 
-LIBRARIES = "fastai.learner fastai.callback.all matplotlib.pyplot scipy.stats sklearn.datasets torch._dynamo"
+# No more of fastai: its callbacks give the Learner methods, which would hide an example's missing import.
+LIBRARIES = """fastai.learner matplotlib.pyplot scipy.stats sklearn.datasets sklearn.linear_model
+sklearn.model_selection torch._dynamo"""
 
 
 def refuse_the_network(event: str, _) -> None:
@@ -30,6 +33,7 @@ def run(script: Path) -> None:
 if __name__ == "__main__":
     for library in LIBRARIES.split():
         importlib.import_module(library)
+    gc.freeze()  # Or a collection in each process would copy all this memory
     for line in sys.stdin:
         process = get_context("fork").Process(target=run, args=[Path(line.strip())])
         process.start()

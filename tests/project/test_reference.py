@@ -24,8 +24,14 @@ API = {
     if ".ipynb_checkpoints" not in path.parts
 }
 WITH_EXAMPLES = [page for page, path in API.items() if "#| example" in path.read_text("utf-8")]
-# Where `Any` is the truth.
-ANY = set()
+# These pass keyword arguments or saved state, whose values are of many types.
+ANY = {
+    "Curriculum(options)",
+    "SamplingCallback.settings()",
+    "SamplingCallback.state_dict()",
+    "SamplingCallback.load_state_dict(state)",
+    "SamplingCallback.migrate(values)",
+}
 
 
 def examples(page):
@@ -42,11 +48,12 @@ def docstring_faults(entry):
         described = described - {"options"} | (
             shared if issubclass(entry.value, cfa.SamplingCallback) else set()
         )
-    if missing := wanted - described:
+    kinds = {section.kind.value: section.value for section in entry.sections}
+    attributes = {name for item in kinds.get("attributes", []) for name in item.name.split(", ")}
+    if missing := wanted - described - attributes:
         yield f"leaves out {sorted(missing)}"
     if unknown := described - wanted:
         yield f"has no parameter {sorted(unknown)}"
-    kinds = {section.kind.value: section.value for section in entry.sections}
     if bare := [item.name for item in kinds.get("parameters", []) if not item.description]:
         yield f"says nothing of {bare}"
     if (
@@ -72,7 +79,7 @@ def test_no_any_in_a_public_signature():
         ]
         if re.search(r"\bAny\b", kind)
     }
-    assert found.keys() == ANY, found
+    assert not {name: kind for name, kind in found.items() if name not in ANY}
 
 
 def test_signatures_are_readable():
@@ -81,7 +88,8 @@ def test_signatures_are_readable():
     assert re.fullmatch(
         r"cfa.MovingNormal\(\s*scores, start=[\d.]+, .*\*\*options\s*\)", signature(entries()["MovingNormal"])
     )
-    assert signature(entries()["Scores.load"]).startswith("Scores.load(path")
+    assert "array - like" not in "".join(map(markdown, entries().values()))
+    assert signature(entries()["Scores.reversed"]) == "Scores.reversed() -> Scores"
 
 
 def test_a_member_has_one_entry_under_a_public_class():
@@ -95,7 +103,10 @@ def test_a_page_shows_its_entries_and_examples_and_no_other_code():
     for page, path in API.items():
         notebook = nbformat.read(path, 4)
         reference.prepare(notebook, page)
-        assert [cell.source for cell in notebook.cells if cell.cell_type == "code"] == examples(page)
+        code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+        assert len(code) == len(examples(page)) and all(each.startswith("#| example") for each in code)
+        for option in re.findall(r"^#\| (.+:.*)", "\n".join(code), re.MULTILINE):
+            assert isinstance(yaml.safe_load(option), dict)  # Or Quarto would stop
         text = "\n".join(cell.source for cell in notebook.cells)
         assert not re.search(r"^#\| hide", text, re.MULTILINE)
         shown |= {(page, anchor) for anchor in re.findall(r"^###.* \{#(cfa-.+)\}$", text, re.MULTILINE)}
