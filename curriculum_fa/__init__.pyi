@@ -41,6 +41,7 @@ from .core.sampling import expected_exposure as expected_exposure
 from .core.sampling import expected_unseen as expected_unseen
 from .core.schedules import Backout as Backout
 from .core.schedules import Bell as Bell
+from .core.schedules import Chain as Chain
 from .core.schedules import Fixed as Fixed
 from .core.schedules import Growing as Growing
 from .core.schedules import Moving as Moving
