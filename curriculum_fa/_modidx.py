@@ -1535,6 +1535,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                'curriculum_fa/noise/classes.py'),
                                              'curriculum_fa.noise.classes._Likelihood.prior': ( 'api/noise/classes.html#_likelihood.prior',
                                                                                                 'curriculum_fa/noise/classes.py'),
+                                             'curriculum_fa.noise.classes._Likelihood.softener': ( 'api/noise/classes.html#_likelihood.softener',
+                                                                                                   'curriculum_fa/noise/classes.py'),
                                              'curriculum_fa.noise.classes._Likelihood.split': ( 'api/noise/classes.html#_likelihood.split',
                                                                                                 'curriculum_fa/noise/classes.py'),
                                              'curriculum_fa.noise.classes._Likelihood.transition': ( 'api/noise/classes.html#_likelihood.transition',

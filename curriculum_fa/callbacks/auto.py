@@ -8,7 +8,7 @@ __all__ = ['AutoCurriculum']
 # %% ../../nbs/api/callbacks/auto.ipynb #8808b748
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -64,11 +64,13 @@ class AutoCurriculum(LossCallback, LabelReport):
         Train an example on a class drawn from its posterior. With False, labels stay as given, and examples
         that are probably mislabelled are drawn less. Your data is unchanged either way.
     **options
-        Those of every `SamplingCallback`, such as `seed`.
+        Those of every `SamplingCallback`, such as `seed`. Here `balance` is "none" by default, since the
+        given classes are in doubt.
     """
 
     scores: Scores | ArrayLike | None = None
     relabel: bool = True
+    balance: str = field(default="none", kw_only=True)
 
     saved: ClassVar[tuple[str, ...]] = ("_findings_state",)
     ranked_by: ClassVar[str] = "doubt"

@@ -28,8 +28,8 @@ def anchor_counts(probabilities: np.ndarray, labels: np.ndarray, share: float) -
     return np.bincount(predicted[anchors] * k + labels[anchors], minlength=k * k).reshape(k, k)
 
 # %% ../../nbs/api/noise/classes.ipynb #cb8c9230
-_PENALTY = 0.05  # A wide Gaussian prior on biases and softening, which a class of one example needs
-_STEP = 0.1  # The unit of the rates, which gives every parameter a like scale
+_PENALTY = 0.05  # A wide Gaussian prior on the biases, which a class of one example needs
+_STEP = 0.1  # The unit of the rates and the softening, which gives every parameter a like scale
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:
@@ -58,12 +58,16 @@ class _Likelihood:
         "Weights, biases, softening, the share redrawn, and the shares flipped."
         return np.split(parameters.astype(self.logits.dtype), np.cumsum([self.sets, self.k, self.k, 1]))
 
+    def softener(self, parameters: np.ndarray) -> np.ndarray:
+        "The matrix that shrinks the gap between each class's logit and its look-alike's."
+        return self.identity - self.flip.T @ (self.split(parameters * _STEP)[2][:, None] * self.flip)
+
     def prior(self, parameters: np.ndarray, logits: np.ndarray) -> np.ndarray:
         weights, biases, softening, _, _ = self.split(parameters)
-        stacked = np.tensordot(weights, logits, 1) + biases[:, None]
-        if softening.any():
-            stacked -= (self.flip.T * softening) @ self.flip @ logits.mean(0)
-        return _softmax(stacked)
+        stacked = np.tensordot(weights, logits, 1)
+        return _softmax(
+            (self.softener(parameters) @ stacked if softening.any() else stacked) + biases[:, None]
+        )
 
     def transition(self, parameters: np.ndarray) -> np.ndarray:
         redrawn, flipped = self.split(parameters * _STEP)[3:]
@@ -71,20 +75,21 @@ class _Likelihood:
 
     def loss(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
         "The mean negative log-likelihood, and its gradient."
-        _, biases, softening, _, _ = self.split(parameters)
+        weights, biases, _, _, _ = self.split(parameters)
         redrawn, flipped = self.split(parameters * _STEP)[3:]
         prior = self.prior(parameters, self.logits)
         joint = prior * self.transition(parameters)[:, self.labels]
         likelihood = joint.sum(0)
         by_logit, by_transition = prior - joint / likelihood, -(prior / likelihood) @ self.one_hot
+        products = by_logit @ self.logits.transpose(0, 2, 1)
         gradient = [
-            self.logits.reshape(self.sets, -1) @ by_logit.ravel(),
+            (products * self.softener(parameters)).sum((1, 2)),
             by_logit.sum(1) + 2 * _PENALTY * biases,
-            2 * _PENALTY * softening - (self.flip @ (by_logit @ self.logits.mean(0).T) * self.flip).sum(1),
+            -_STEP * (self.flip @ np.tensordot(weights, products, 1) * self.flip).sum(1),
             [_STEP * (by_transition * (1 / self.k - self.identity - flipped[:, None] * self.flip)).sum()],
             _STEP * (1 - redrawn) * (by_transition * self.flip).sum(1),
         ]
-        loss = _PENALTY * (biases @ biases + softening @ softening) - np.log(likelihood).sum(dtype=float)
+        loss = _PENALTY * biases @ biases - np.log(likelihood).sum(dtype=float)
         return loss / self.n, np.concatenate(gradient, dtype=float) / self.n
 
     def fit(self, soften: float = 0, redraw: float = 0, flip: float = 0) -> tuple[float, np.ndarray]:
@@ -92,7 +97,7 @@ class _Likelihood:
         k, start = self.k, self.start.copy()
         if redraw:  # No noise is often a local optimum, so begin with some, and with sharper predictions
             start[: self.sets], start[-k - 1], start[-k:] = 2 * start[: self.sets], 1, flip > 0
-        bounds = [(0, 30)] * self.sets + [(None, None)] * k + [(0, soften)] * k
+        bounds = [(0, 30)] * self.sets + [(None, None)] * k + [(0, soften / _STEP)] * k
         bounds += [(0, redraw / _STEP)] + [(0, flip / _STEP)] * k
         best = minimize(self.loss, start, jac=True, bounds=bounds, options={"ftol": 1e-6, "maxiter": 100})
         return -best.fun * self.n, best.x
@@ -126,8 +131,8 @@ def _interval(model: _Likelihood, parameters: np.ndarray, significant: bool) -> 
 
 def _select(model: _Likelihood, needed: float) -> tuple[np.ndarray, float, float, float, float]:
     "The parameters of the best model with noise, and the first four fields of its `NoiseEstimate`."
-    overlap = model.fit(soften=30)
-    redrawn = model.fit(soften=30, redraw=_MOST_REDRAWN)
+    overlap = model.fit(soften=0.5)
+    redrawn = model.fit(soften=0.5, redraw=_MOST_REDRAWN)
     flipped = model.fit(redraw=_MOST_REDRAWN, flip=_MOST_FLIPPED)
     misfit = _FALSE_FLIPS * np.sum(1 - model.prior(redrawn[1], model.logits).max(0))
     log_likelihood, parameters = flipped if flipped[0] - redrawn[0] > SIGNIFICANT + misfit else redrawn

@@ -82,7 +82,7 @@ def estimate_wild_targets(
     kept, rate = log_odds <= max(0, log_odds.min()), float(expit(log_odds).mean())
     scatter = median_abs_deviation(y[kept])
     unexplained = min(np.median(abs(y - predicted)[kept]) / scatter, 1) ** 2 if scatter else 1
-    margin = float(2 * np.sqrt((rate + 1 / len(rows)) / len(rows)) + 2 * rate * unexplained)
+    margin = float(2 * np.sqrt((rate + 1 / len(rows)) / len(rows)) + rate * unexplained)
     low = max(rate - margin, 0.0) if ratio > SIGNIFICANT else 0.0
     alternatives = (centre + spread * predicted)[:, None]
     return NoiseEstimate(
