@@ -32,7 +32,7 @@ GAUSSIANS = {
     "wide": (1200, 300, 4.5, 0.5),
     "rare": (4700, 10, 4, 0.09),
 }
-GENRES = ["court-transcript", "fiction", "technical", "travel_guides", "movie-script"]
+GENRES = ["court-transcript", "fiction", "technical", "travel-guides", "movie-script"]
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 TRAINING_SIZES = {"cifar10": 25_000, "fashion_mnist": 20_000, "mammals": 1500, "masc": 1500}
 paths = argparse.Namespace()

@@ -1,45 +1,54 @@
-"""AutoCurriculum against plain shuffling and a perfect filter, at equal steps.
+"""AutoCurriculum beside plain training, its rivals and a perfect filter.
 
-    pip install cleanlab rdata
-    python benchmarks/noisy_labels.py --mlbench FOLDER
+    pip install cleanlab rdata transformers
+    python -m benchmarks.noisy_labels
 
-Each fit adds a row to results/noisy_labels.csv, and is skipped if its row is there.
-noisy_labels_tables.py turns the rows into the guide's tables.
+Each fit adds a row to results/noisy_labels.csv, and is skipped if its row is there. Several processes may
+work on different --data at once. noisy_labels_tables.py turns the rows into the guide's tables and figure.
 """
 
 import argparse
 import functools
 import time
-from dataclasses import dataclass
+import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
-from fastai.callback.schedule import fit_one_cycle  # noqa: F401
+from fastai.data.core import DataLoaders
 from fastai.learner import Learner
 from fastai.optimizer import OptimWrapper
 from fastai.torch_core import set_seed
+from fastai.vision.all import vision_learner
 from fasttransform import Pipeline
-from sklearn.datasets import load_breast_cancer
-from sklearn.metrics import average_precision_score, balanced_accuracy_score
-from sklearn.model_selection import StratifiedKFold, train_test_split
+from joblib import Memory
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import average_precision_score, balanced_accuracy_score, log_loss
 from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
 
 import curriculum_fa as cfa
-from curriculum_fa.callback import SamplingCallback
-from curriculum_fa.datasets import Data
-from curriculum_fa.distributions import Weights
-from curriculum_fa.files import write_csv
-from curriculum_fa.models import mlp
-from curriculum_fa.noise import judge_labels
+from benchmarks import noisy_data
 
-KEY = ["data", "case", "method", "epochs", "seed"]
-GRID = "clean underfit uneven random20 random40 uneven+random40 flip30 shuffle25 gaussian25"
-TABLES = {"satellite": ("Satellite", "classes", 4435), "dna": ("DNA", "Class", 2000)}
-RACERS = ["vanilla", "selective", "infobatch", "auto", "auto+scores"]
-BELLS = ["static 0.25 0.25", "static 0.1 0.3"]
+KEY = ["data", "case", "seed", "method", "epochs"]
+MEASURES = [
+    "valid",
+    "accuracy",
+    "balanced",
+    "log_loss",
+    "subgroup",
+    "seconds",
+    "wrong",
+    "rate",
+    "low",
+    "high",
+    "precision",
+]
+RESULTS = Path(__file__).parent / "results" / "noisy_labels.csv"
+GRID = "clean random05 random10 random20 random40 flip30 missed30"
+FEWER = "clean random10 random40 flip30"
 
 
 class Setup(NamedTuple):
@@ -47,18 +56,31 @@ class Setup(NamedTuple):
     seeds: int
     epochs: int
     batch_size: int
-    budgets: tuple[int, ...] = ()  # Shorter fits, for the race at 40% random labels
-    cnn: bool = False
+    student: str = "mlp"
 
 
 SETUPS = {
-    "digits": Setup(GRID, 10, 32, 128, (2, 3, 4, 6, 8, 12, 16)),
-    "satellite": Setup(GRID, 10, 24, 256, (6, 12, 18)),
-    "dna": Setup(GRID, 10, 24, 128, (1, 2, 3, 4, 6, 12)),
-    "cancer": Setup("clean random40", 10, 24, 64),
-    "cifar100": Setup("clean random40", 3, 16, 128),
-    "fashion_mnist": Setup("clean random40", 3, 8, 128, (2, 3, 4), cnn=True),
-    "cifar10": Setup("clean random40 worst", 3, 12, 128, (3, 4, 6), cnn=True),
+    "digits": Setup(GRID, 3, 32, 128),
+    "dna": Setup(GRID, 3, 24, 128),
+    "satellite": Setup(GRID, 3, 24, 256),
+    "letter": Setup(FEWER, 2, 24, 256),
+    "cancer": Setup("clean random40", 5, 24, 64),
+    "vehicle": Setup("clean random20", 5, 24, 64),
+    "pima": Setup("clean", 5, 24, 64),
+    "overlap": Setup("clean", 3, 24, 64),
+    "subgroup": Setup("clean", 3, 24, 64),
+    "wide_subgroup": Setup("clean", 3, 24, 64),
+    "wide": Setup("random50", 3, 24, 64),
+    "rare": Setup("missed30", 3, 24, 256),
+    "cifar100": Setup("clean random40", 2, 16, 256),
+    "fashion_mnist": Setup("clean random40", 2, 8, 128, "cnn"),
+    "cifar10": Setup("worst clean aggregate", 2, 12, 128, "cnn"),
+    "mammals": Setup("random38 clean", 2, 3, 64, "resnet"),
+    "masc": Setup("random38 clean", 2, 3, 32, "encoder"),
+    # These three shaped no choice in the method.
+    "spam": Setup(FEWER, 3, 24, 256),
+    "vowel": Setup(FEWER, 3, 48, 128),
+    "shuttle": Setup(FEWER, 3, 24, 256),
 }
 
 
@@ -92,210 +114,177 @@ class StridedCNN(nn.Module):
             return self.layers(x).float()
 
 
-@dataclass(eq=False, repr=False)
-class Filter(SamplingCallback):
-    weights: np.ndarray
+class Encoder(nn.Module):
+    "A small pretrained text encoder with a classification head, in bfloat16."
 
-    def distribution(self, pos: float) -> Weights:
-        return Weights(self.weights)
+    def __init__(self, n_classes: int) -> None:
+        from transformers import AutoModelForSequenceClassification
 
-
-def teacher_features(x: np.ndarray) -> np.ndarray:
-    dls = cfa.array_loaders(x, np.arange(len(x)) % 2, x[:2], [0, 1])
-    with torch.autocast("cpu", torch.bfloat16):
-        return cfa.teacher_features(dls, "resnet18.a1_in1k", size=96, cache=False)  # It is timed
-
-
-@functools.cache
-def load(name: str) -> Data:
-    if name == "cancer":
-        x, y = load_breast_cancer(return_X_y=True)
-        x, test_x, y, test_y = train_test_split(x, y, train_size=400, stratify=y, random_state=0)
-        return Data(x, y, test_x, test_y, ["malignant", "benign"])
-    if name in TABLES:
-        import rdata
-
-        title, label, size = TABLES[name]
-        table = rdata.read_rda(options.mlbench / f"{title}.rda", default_encoding="ascii")[title]
-        y, classes = pd.factorize(table.pop(label))
-        x, test_x, y, test_y = train_test_split(
-            table.to_numpy(float), y, train_size=size, stratify=y, random_state=0
+        super().__init__()
+        self.model = AutoModelForSequenceClassification.from_pretrained(
+            noisy_data.ENCODER, num_labels=n_classes
         )
-        return Data(x, y, test_x, test_y, list(classes))
-    data = cfa.load_data(name, getattr(options, name.removesuffix("n"), None))
-    if name == "cifar100":  # A fifth of the images, as a pretrained network's features
-        x, test_x = teacher_features(data.x[::5]), teacher_features(data.test_x[::5])
-        return Data(x, data.y[::5], test_x, data.test_y[::5], data.classes)
-    size = 20_000 if name == "fashion_mnist" else 25_000  # So that two CPU cores can finish
-    return data._replace(x=data.x[:size], y=data.y[:size])
+        self.model.base_model.embeddings.requires_grad_(False)
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        with torch.autocast("cpu", torch.bfloat16):
+            return self.model(tokens, attention_mask=tokens > 0).logits.float()
+
+
+class Student(ClassifierMixin, BaseEstimator):
+    "The model and recipe of a data set, in the form that cleanlab takes."
+
+    def __init__(self, name: str, seed: int, epochs: int, cb: Any = None) -> None:
+        self.name, self.seed, self.epochs, self.cb = name, seed, epochs, cb
+
+    def _learner(self, x: np.ndarray, y: np.ndarray) -> Learner:
+        setup, classes = SETUPS[self.name], noisy_data.load(self.name).classes
+        adam = functools.partial(OptimWrapper, opt=torch.optim.AdamW, fused=True, betas=(0.9, 0.99))
+        # Nothing is chosen during a fit, so two training examples stand in for a validation set.
+        if setup.student == "encoder":
+            train, valid = (TensorDataset(torch.tensor(x[:n]), torch.tensor(y[:n])) for n in (None, 2))
+            dls = DataLoaders(DataLoader(train, setup.batch_size, True), DataLoader(valid))
+            return Learner(dls, Encoder(len(classes)), nn.CrossEntropyLoss(), adam, lr=2e-4)
+        dls = cfa.array_loaders(x, y, x[:2], y[:2], classes, setup.batch_size)
+        if setup.student == "resnet":
+            learn = vision_learner(dls, "resnet18.a1_in1k", normalize=False)
+            body = learn.model[0].to(memory_format=torch.channels_last)
+            forward = torch.autocast("cpu", torch.bfloat16)(body.forward)
+            body.forward = lambda images: forward(images.as_subclass(torch.Tensor)).float()
+            return learn
+        if setup.student == "cnn":  # It scales the bytes itself, in half the time
+            dls.train.after_batch = dls.valid.after_batch = Pipeline()
+        model = (StridedCNN if setup.student == "cnn" else cfa.mlp)(dls.train_ds.shape, len(classes))
+        return Learner(dls, model, opt_func=adam, lr=0.01)
+
+    def fit(self, x: np.ndarray, y: np.ndarray) -> "Student":
+        set_seed(self.seed)
+        self.learn_ = learn = self._learner(x, y)
+        fit = learn.fine_tune if SETUPS[self.name].student == "resnet" else learn.fit_one_cycle
+        with learn.no_bar(), learn.no_logging():
+            began = time.process_time()
+            fit(self.epochs, cbs=self.cb)
+            self.seconds_ = time.process_time() - began
+        return self
+
+    def predict_proba(self, x: np.ndarray) -> np.ndarray:
+        dls, model = self.learn_.dls, self.learn_.model.eval()
+        batches = (
+            dls.test_dl(x, bs=500) if hasattr(dls.train, "after_batch") else zip(torch.tensor(x).split(500))
+        )
+        with torch.no_grad():
+            return torch.cat([model(batch) for (batch,) in batches]).double().softmax(1).numpy()
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.predict_proba(x).argmax(1)
 
 
 @functools.cache
-def cifar_features() -> tuple[np.ndarray, float]:
-    began = time.process_time()
-    return teacher_features(load("cifar10").x), time.process_time() - began
-
-
-@functools.cache
-def informed_predictions(name: str) -> np.ndarray:
-    "Out-of-fold predictions of students that were trained on the true labels."
-    return Trial(name, "clean", 0).out_of_fold(SETUPS[name].epochs)
+def pretrained_features(name: str) -> np.ndarray:
+    return Memory(noisy_data.paths.cache, verbose=0).cache(noisy_data.resnet_features)(noisy_data.load(name).x)
 
 
 class Trial:
     "One data set, spoilt in one way with one seed."
 
-    def __init__(self, name: str, case: str, seed: int) -> None:
-        self.name, self.case, self.seed, self.setup = name, case, seed, SETUPS[name]
-        data = load(name)
-        rows = np.arange(len(data.y))
-        if options.validation:
-            rows, held = train_test_split(rows, test_size=0.2, random_state=seed)
-            data = data._replace(test_x=data.x[held], test_y=data.y[held])
-        if case.startswith("uneven"):
-            rng, sizes = np.random.default_rng(seed), np.bincount(data.y[rows])
-            wanted = rng.permutation(np.geomspace(sizes.min(), sizes.min() / 20, len(sizes))).round()
-            rows = np.concatenate([rows[data.y[rows] == k][: int(size)] for k, size in enumerate(wanted)])
-        x, y, self.bad = data.x[rows], data.y[rows], np.zeros(len(rows), dtype=bool)
-        if case == "worst":
-            y = load("cifar10n").y[rows]
-            self.bad = y != data.y[rows]
-        elif case[-1].isdigit():
-            spoilt = cfa.corrupt_arrays(x, y, case[:-2].removeprefix("uneven+"), int(case[-2:]) / 100, seed)
-            x, y, self.bad = spoilt.x, spoilt.y, spoilt.bad
-        self.data, self.rows = data._replace(x=x, y=y), rows
+    def __init__(self, name: str, case: str, seed: int, validation: bool) -> None:
+        self.name, self.seed, self.setup, data = name, seed, SETUPS[name], noisy_data.load(name)
+        self.rows, valid, labels = noisy_data.spoil(name, case, seed)
+        self.x, self.y, self.truth = data.x[self.rows], labels[self.rows], data.y[self.rows]
+        self.valid = data.x[valid], labels[valid]
+        self.test = (data.x[valid], data.y[valid]) if validation else (data.test_x, data.test_y)
 
     @functools.cached_property
     def scores(self) -> cfa.Scores:
-        "From a pretrained network for CIFAR-10, and otherwise from the inputs themselves."
-        features, seconds = cifar_features() if self.name == "cifar10" else (None, 0)
-        began = time.process_time()
-        x = self.data.x if features is None else features[self.rows]
-        scores = cfa.feature_scores(x, self.data.y, seed=self.seed)
-        scores.seconds = seconds + time.process_time() - began
-        return scores
+        "From a pretrained network for photographs, and otherwise from the inputs themselves."
+        photographs = self.name in ("cifar10", "mammals")
+        features = pretrained_features(self.name)[self.rows] if photographs else self.x
+        return cfa.feature_scores(features, self.y, seed=self.seed)
 
-    def fit(
-        self, epochs: int, cb: Any, test_x: np.ndarray, rows: Any = slice(None)
-    ) -> tuple[np.ndarray, float]:
-        "The probabilities for `test_x` after a fit on `rows`, and the fit's CPU seconds."
-        set_seed(self.seed)
-        x, y, classes = self.data.x[rows], self.data.y[rows], self.data.classes
-        # Nothing is chosen during a fit, so two training examples stand in for a validation set.
-        dls = cfa.array_loaders(x, y, x[:2], y[:2], classes, self.setup.batch_size)
-        if self.setup.cnn:  # It scales the bytes itself, in half the time
-            dls.train.after_batch = dls.valid.after_batch = Pipeline()
-        shape, widths = dls.train_ds.shape, (4,) if self.case == "underfit" else (128, 128)
-        model = StridedCNN(shape, len(classes)) if self.setup.cnn else mlp(shape, len(classes), widths)
-        adam = functools.partial(OptimWrapper, opt=torch.optim.AdamW, fused=True, betas=(0.9, 0.99))
-        learn = Learner(dls, model, opt_func=adam)
-        with learn.no_bar(), learn.no_logging():
-            began = time.process_time()
-            learn.fit_one_cycle(epochs, 1e-2, cbs=cb)
-            seconds = time.process_time() - began
-            return learn.get_preds(dl=dls.test_dl(test_x, bs=500))[0].numpy(), seconds
+    def fit(self, method: str, epochs: int) -> Student:
+        if method == "cleanlab":
+            from cleanlab.classification import CleanLearning
 
-    def out_of_fold(self, epochs: int) -> np.ndarray:
-        x, y = self.data.x, self.data.y
-        probabilities = np.zeros((len(y), len(self.data.classes)))
-        for train, held in StratifiedKFold(5, shuffle=True, random_state=self.seed).split(x, y):
-            probabilities[held] = self.fit(epochs, None, x[held], train)[0]
-        return probabilities
-
-    def cleanlab(self, epochs: int) -> dict:
-        from cleanlab.rank import get_label_quality_scores
-
-        y, probabilities = self.data.y, self.out_of_fold(epochs)
-        rankings = "self_confidence", "normalized_margin", "confidence_weighted_entropy"
-        qualities = [get_label_quality_scores(y, probabilities, method=ranking) for ranking in rankings]
-        return {"precision": max(average_precision_score(self.bad, -quality) for quality in qualities)}
-
-    def callback(self, method: str) -> Any:
-        if method.startswith("static"):
-            return cfa.StaticNormal(self.scores, *map(float, method.split()[1:]))
-        if method.startswith("auto"):
-            return cfa.AutoCurriculum(self.scores if method == "auto+scores" else None)
-        if method == "informed":
-            opinion = informed_predictions(self.name).clip(1e-12)
-            return Filter(1 - judge_labels(opinion, self.data.y, [self.bad.mean()]).wrong)
-        others = {
-            "filter": Filter(~self.bad),
-            "selective": cfa.SelectiveBackprop(),
-            "infobatch": cfa.InfoBatch(),
-        }
-        return others.get(method)
+            student = Student(self.name, self.seed, epochs)
+            cleaner = CleanLearning(student, seed=self.seed, find_label_issues_kwargs={"n_jobs": 1})
+            return cleaner.fit(self.x, self.y).clf
+        cb = {
+            "gce": cfa.GCE,
+            "elr": cfa.ELR,
+            "smoothing": cfa.LabelSmoothing,
+            "drop": lambda: cfa.DropSuspects(self.scores),
+            "auto": cfa.AutoCurriculum,
+            "auto-scored": lambda: cfa.AutoCurriculum(self.scores),
+            "auto-sampling": lambda: cfa.AutoCurriculum(relabel=False),
+            "filter": lambda: cfa.Curriculum(np.zeros(len(self.y)), cfa.Weights(self.y == self.truth)),
+        }.get(method, list)()
+        return Student(self.name, self.seed, epochs, cb).fit(
+            self.x, self.truth if method == "true" else self.y
+        )
 
     def run(self, method: str, epochs: int) -> dict:
-        if method == "cleanlab":
-            return self.cleanlab(epochs)
-        cb, truth = self.callback(method), self.data.test_y
-        probabilities, seconds = self.fit(epochs, cb, self.data.test_x)
+        student, (test_x, test_y), wrong = self.fit(method, epochs), self.test, self.y != self.truth
+        probabilities = student.predict_proba(test_x)
+        right = probabilities.argmax(1) == test_y
         row = {
-            "accuracy": 100 * np.mean(probabilities.argmax(1) == truth),
-            "balanced": 100 * balanced_accuracy_score(truth, probabilities.argmax(1)),
-            "seconds": seconds,
-            "bad": self.bad.mean(),
+            "valid": 100 * student.score(*self.valid),
+            "accuracy": 100 * right.mean(),
+            "balanced": 100 * balanced_accuracy_score(test_y, probabilities.argmax(1)),
+            "log_loss": log_loss(test_y, probabilities, labels=range(probabilities.shape[1])),
+            "seconds": student.seconds_,
+            "wrong": wrong.mean(),
         }
-        if method == "auto+scores":
-            row["scoring"] = self.scores.seconds
-        if method.startswith("auto"):
-            row["noise_rate"] = cb.noise_rate
-            if self.bad.any():
-                ranked = cb.suspects(len(self.bad)).index
-                row["precision"] = average_precision_score(self.bad[ranked], -np.arange(len(ranked)))
+        if "subgroup" in self.name:
+            row["subgroup"] = 100 * right[test_x[:, 1] == 1].mean()
+        if isinstance(cb := student.cb, cfa.AutoCurriculum):
+            row["rate"], (row["low"], row["high"]) = cb.noise_rate, cb.noise_interval
+            if wrong.any():
+                ranked = cb.suspects(len(wrong)).index
+                row["precision"] = average_precision_score(wrong[ranked], -np.arange(len(ranked)))
         return row
 
 
-def plan(name: str, case: str, seed: int) -> list[tuple[str, int]]:
+def plan(name: str, case: str) -> list[tuple[str, int]]:
     "The methods to run, each with its number of epochs."
-    setup, methods = SETUPS[name], ["vanilla", "auto", "auto+scores"]
-    if case.startswith(("random", "flip", "worst")):
-        methods += ["informed"] * (name not in ("cancer", "cifar100") and not options.validation)
-        # Five more fits of a CNN are dear, so they get one seed.
-        methods += ["cleanlab"] * (seed < (1 if setup.cnn else 3))
-    methods += ["filter"] * any(noise in case for noise in ("random", "flip", "worst"))
-    methods += BELLS * (case == "worst")
-    runs = [(method, setup.epochs // (4 if case == "underfit" else 1)) for method in methods]
-    if case == "random40" and setup.budgets:
-        runs += [(method, epochs) for epochs in setup.budgets for method in RACERS]
-        runs += [("filter", epochs) for epochs in setup.budgets[: 1 if setup.cnn else None]]
-        runs += [("selective", setup.epochs), ("infobatch", setup.epochs)]
-        runs += [("vanilla", 2 * setup.epochs)] * (not setup.cnn)
-    return runs
+    setup, methods = SETUPS[name], ["plain", "auto"]
+    if case == "clean":
+        return [(method, setup.epochs) for method in methods]
+    methods += ["gce", "elr", "smoothing", "filter"] + ["true"] * (setup.student in ("resnet", "encoder"))
+    # The ridge behind `drop` cannot read tokens, and cleanlab's six fits are too dear for the larger models.
+    methods += ["drop"] * (name != "masc") + ["auto-scored"] * (name == "cifar10")
+    methods += ["cleanlab", "auto-sampling"] * (setup.student == "mlp")
+    shorter = [("plain", 2), ("plain", 4), ("plain", 8), ("gce", 4), ("elr", 4)]
+    shorter = shorter if setup.student == "mlp" else shorter[:1]
+    return [(method, setup.epochs) for method in methods] + [(m, setup.epochs // part) for m, part in shorter]
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data", nargs="+", choices=SETUPS, default=list(SETUPS))
+    parser.add_argument("--methods", nargs="+", help="only these")
+    parser.add_argument("--validation", action="store_true", help="test on the validation rows' true labels")
+    parser.add_argument("--out", type=Path, default=RESULTS)
+    parser.add_argument("--cache", help="a folder that keeps ResNet-18's features between runs")
+    noisy_data.add_paths(parser)
+    options = parser.parse_args(namespace=noisy_data.paths)
+    if options.validation and options.out == RESULTS:
+        parser.error("--validation needs an --out of its own")
     torch.set_num_threads(1)
-    rows = pd.read_csv(options.out).to_dict("records") if options.out.exists() else []
-    done = {tuple(row[column] for column in KEY) for row in rows}
+    warnings.simplefilter("ignore")
+    if not options.out.exists():
+        pd.DataFrame(columns=KEY + MEASURES).to_csv(options.out, index=False)
+    done = set(pd.read_csv(options.out)[KEY].itertuples(index=False, name=None))
     for name in options.data:
-        for seed in range(min(SETUPS[name].seeds, options.seeds)):
-            for case in [case for case in SETUPS[name].cases.split() if case in (options.cases or [case])]:
-                trial = Trial(name, case, seed)
-                for method, epochs in plan(name, case, seed):
-                    key = (name, case, method, epochs, seed)
-                    if key not in done and method.split()[0] in (options.methods or method.split()):
-                        rows.append(dict(zip(KEY, key, strict=True)) | trial.run(method, epochs))
-                        write_csv(pd.DataFrame(rows).sort_values(KEY).round(4), options.out)
+        for seed in range(SETUPS[name].seeds):
+            for case in SETUPS[name].cases.split():
+                trial = Trial(name, case, seed, options.validation)
+                for method, epochs in plan(name, case):
+                    key = (name, case, seed, method, epochs)
+                    if key not in done and method in (options.methods or [method]):
+                        row = dict(zip(KEY, key, strict=True)) | trial.run(method, epochs)
+                        row = pd.DataFrame([row], columns=KEY + MEASURES).round(4)
+                        row.to_csv(options.out, mode="a", header=False, index=False)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--data", nargs="+", choices=SETUPS, default=list(SETUPS))
-    parser.add_argument("--cases", nargs="+", choices=[*GRID.split(), "worst"])
-    parser.add_argument("--methods", nargs="+", choices=[*RACERS, "filter", "informed", "static", "cleanlab"])
-    parser.add_argument("--seeds", type=int, default=10, help="at most this many")
-    parser.add_argument("--validation", action="store_true", help="test on a fifth of the training set")
-    parser.add_argument(
-        "--mlbench",
-        type=Path,
-        default="/usr/lib/R/site-library/mlbench/data",
-        help="the folder of Satellite.rda and DNA.rda, from R's mlbench package (Debian's r-cran-mlbench)",
-    )
-    for name in "fashion_mnist", "cifar10", "cifar100":
-        parser.add_argument(f"--{name}", type=Path, help="a local copy, as for load_data")
-    parser.add_argument("--out", type=Path, default=Path(__file__).parent / "results" / "noisy_labels.csv")
-    options = parser.parse_args()
-    if options.validation and options.out == parser.get_default("out"):
-        parser.error("--validation needs an --out of its own")
     main()
