@@ -144,6 +144,9 @@ class AutoCurriculum(LossCallback, LabelReport):
         if findings.tracker and findings.tracker.interval[0] > 0:
             relabel = self.relabel and findings.writable
             weights, targets = findings.tracker.draw(relabel, self.rng)
+            if self.balance == "equal" and findings.tracker.kind == "classes":  # Of the classes as drawn
+                shares = np.bincount(targets[:, 0], weights)[targets[:, 0]]
+                weights = weights / shares * len(weights) / len(findings.classes)
             self._weights = np.ones(self.source.n)
             self._weights[findings.rows] = weights
             if relabel and findings.tracker.kind != "quantities":
@@ -151,9 +154,7 @@ class AutoCurriculum(LossCallback, LabelReport):
         return super().draw()
 
     def distribution(self, pos: float) -> Distribution | Weights:
-        return (
-            Weights(self._weights, within_class=self.balance == "equal") if len(self._weights) else Uniform()
-        )
+        return Weights(self._weights) if len(self._weights) else Uniform()
 
     def profile(self, pos: float) -> np.ndarray:
         return np.ones(200)  # Nothing is planned: the draw follows the evidence

@@ -104,12 +104,8 @@ class _Likelihood:
 
 # %% ../../nbs/api/noise/classes.ipynb #23c326a9
 _MISFIT = 0.15  # On clean data, up to this share of the predictions' own errors passed for noise
-_NO_BORDERLINE = (
-    0.04  # Log-likelihood an example. Clean tables whose labels are partly chance reach half of it
-)
-_FALSE_FLIPS = (
-    0.01  # Log-likelihood that flips gain for each own error, by imitating the predictions' confusion
-)
+_NO_BORDERLINE = 0.06  # Log-likelihood an example. The Titanic's passengers, all rightly labelled, near it
+_FALSE_FLIPS = 0.01  # Log-likelihood that flips gain for each own error, by imitating confusion
 _MOST_REDRAWN, _MOST_FLIPPED = 0.9, 0.45  # Beyond these, classes could not be told apart
 _ALTERNATIVES = 3  # The posterior is kept for so many other classes, to bound its memory
 _CHUNK = 4096

@@ -17,9 +17,9 @@ MAX_FITTED = 8192  # This many examples fix a rate to within 0.01. More would mo
 CLEAN_BELOW = 0.05  # Labels are called clean if fewer than this share can be wrong
 
 
-def fitted_rows(n: int) -> np.ndarray:
+def fitted_rows(n: int, most: int = MAX_FITTED) -> np.ndarray:
     "The rows of `n` to which a noise model is fitted: all, or a fixed random sample."
-    return np.sort(np.random.default_rng(0).permutation(n)[:MAX_FITTED])
+    return np.sort(np.random.default_rng(0).permutation(n)[:most])
 
 
 def status_of(low: float, high: float) -> str:

@@ -54,11 +54,13 @@ def estimate_wild_targets(
     NoiseEstimate
         Its one alternative is the predicted quantity.
     """
-    tame, rows = winsorise(targets.astype(float)), fitted_rows(len(targets))
+    judged = (targets != 0) | ~targets.any()
+    rows = np.flatnonzero(judged)[fitted_rows(judged.sum())]
+    tame = winsorise(targets[rows].astype(float))
     centre, spread = tame.mean(), tame.std() or 1.0
     x, y = np.column_stack(predictions).astype(float), (targets - centre) / spread
-    x = (x - x.mean(0)) / np.maximum(x.std(0), 1e-12)
-    weights = np.linalg.lstsq(x[rows], (tame[rows] - centre) / spread)[0]
+    x = (x - x[rows].mean(0)) / np.maximum(x.std(0), 1e-12)
+    weights = np.linalg.lstsq(x[rows], (tame - centre) / spread)[0]
     errors = abs(y - x @ weights)[rows]
     worst = y[rows][errors >= np.quantile(errors, 0.95)]
     # No wild target is more concentrated than the data, or a cap or a common value would pass for one.
@@ -77,9 +79,9 @@ def estimate_wild_targets(
     mixed = minimize(loss, [-2, *start], bounds=[(-12, 0), *bounds], options=options)
     ratio = float((plain.fun - mixed.fun) * len(rows))
     predicted, right, wild = _log_densities(mixed.x[1:], x, y)
-    log_odds = mixed.x[0] + log_trust + wild - right
+    log_odds = np.where(judged, mixed.x[0] + log_trust + wild - right, -50)
 
-    kept, rate = log_odds <= max(0, log_odds.min()), float(expit(log_odds).mean())
+    kept, rate = judged & (log_odds <= max(0, log_odds[rows].min())), float(expit(log_odds).mean())
     scatter = median_abs_deviation(y[kept])
     unexplained = min(np.median(abs(y - predicted)[kept]) / scatter, 1) ** 2 if scatter else 1
     margin = float(2 * np.sqrt((rate + 1 / len(rows)) / len(rows)) + rate * unexplained)

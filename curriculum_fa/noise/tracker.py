@@ -10,11 +10,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, logsumexp
 
 from ..core.ridge import ridge_predictions, ridge_probabilities
 from .classes import estimate_wrong_classes
-from .estimate import MAX_FITTED, SIGNIFICANT, NoiseEstimate
+from .estimate import MAX_FITTED, SIGNIFICANT, NoiseEstimate, fitted_rows
 from .quantities import estimate_wild_targets, winsorise
 from .running_mean import RunningMean
 
@@ -30,6 +31,42 @@ def _draw_classes(
     edges = np.cumsum(posterior**2 * (totals / np.maximum(squares, 1e-300))[classes], axis=1)
     chosen = (edges < edges[:, -1:] * rng.random((len(labels), 1))).sum(1)
     return edges[:, -1], classes[np.arange(len(labels)), chosen]
+
+# %% ../../nbs/api/noise/tracker.ipynb #8e41c0d7
+_BINS, _LEAST_IN_BIN = 128, 16
+_STANDARD_ERRORS = 5  # Chance reaches this in none of the bins of a thousand features
+
+
+def _excess_in_bins(features: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    "For each example, the highest lower bound on the mean of `errors` in a quantile bin that holds it."
+    n, excess, margin = len(errors), np.zeros(errors.shape), _STANDARD_ERRORS * errors.std(0)
+    shares = np.linspace(0, 1, min(_BINS, n // _LEAST_IN_BIN) + 1)[1:-1]
+    for column, edges in zip(
+        features.T, np.quantile(features[fitted_rows(n)], shares, axis=0).T, strict=True
+    ):
+        # Each value at an edge has a bin to itself, so that a category shares none.
+        bins = np.searchsorted(edges, column)
+        bins = 2 * bins + (np.append(edges, np.nan)[bins] == column)
+        sizes = np.maximum(np.bincount(bins), 1)[:, None]
+        means = sparse.csc_array((np.ones(n), bins, np.arange(n + 1))) @ errors / sizes
+        bounds = means - margin / np.sqrt(sizes)
+        if (bounds := bounds * (sizes >= _LEAST_IN_BIN // 2)).max() > 0:
+            np.maximum(excess, bounds[bins], out=excess)
+    return excess
+
+
+def _decided_by_categories(features: np.ndarray, guesses: np.ndarray) -> np.ndarray:
+    "Whether a tree of eight leaves, on features of few values, explains 90% of each column of `guesses`."
+    x, guesses = features[rows := fitted_rows(len(guesses), 2048)], guesses[rows]
+    x = x[:, (np.diff(np.sort(x, axis=0), axis=0) > 0).sum(0) < len(x) / _LEAST_IN_BIN]
+    if not x.size:
+        return np.zeros(guesses.shape[1], dtype=bool)
+    from sklearn.tree import DecisionTreeClassifier
+
+    tree = DecisionTreeClassifier(max_leaf_nodes=8, random_state=0)
+    return np.array(
+        [np.sum(tree.fit(x, y).predict(x) != y) < 0.1 * (len(y) - np.bincount(y).max()) for y in guesses.T]
+    )
 
 # %% ../../nbs/api/noise/tracker.ipynb #f908dfbd
 # Trust falls from 1 to 0 between these excesses of predicted error. Chance alone stays below the first.
@@ -54,6 +91,7 @@ class NoiseTracker:
         self.student, self.epochs = self._table(), 0
         self.trust = np.ones(targets.shape, dtype=np.float32)
         self.student_helps = np.zeros(targets.shape[1], dtype=bool)
+        self.undecidable = np.zeros(targets.shape[1], dtype=bool)
         self.teachers: list[RunningMean] = []
         self.estimates: list[NoiseEstimate] = []  # One for each column
 
@@ -70,10 +108,12 @@ class NoiseTracker:
         "Make a teacher of `features`, by a leave-one-out ridge, and find where it errs too often."
         if self.kind == "classes":
             labels, errors = self.targets[:, 0], np.zeros(self.targets.shape)
+            guesses = np.zeros(self.targets.shape, dtype=np.int32)
 
             def chunks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
                 for rows, p in ridge_probabilities(features, labels, self.width, seed=0):
                     errors[rows, 0] = p.max(1) - p[np.arange(len(rows)), labels[rows]]
+                    guesses[rows, 0] = p.argmax(1)
                     yield rows, p
 
             self.add_teacher(chunks())
@@ -83,10 +123,13 @@ class NoiseTracker:
             self.add_teacher([(np.arange(len(targets)), predicted)])
             errors = abs(targets - predicted)
             if self.kind == "labels":  # As for two classes
-                errors = np.clip(2 * errors - 1, 0, 1)
+                errors, guesses = np.clip(2 * errors - 1, 0, 1), (predicted > 0.5).astype(np.int32)
             else:  # Beyond three standard deviations of Gaussian errors
                 errors = 1.0 * (errors > 4.5 * np.median(errors, axis=0))
-        excess = ridge_predictions(features, errors, seed=0) - errors.mean(0)
+        if self.kind != "quantities":
+            self.undecidable = _decided_by_categories(features, guesses)
+        errors = errors - errors.mean(0)
+        excess = np.maximum(ridge_predictions(features, errors, seed=0), _excess_in_bins(features, errors))
         self.trust = np.interp(excess, _EXCESS_ERROR, [1, 0]).astype(np.float32)
 
     def _estimate(self, column: int, student: bool, known: NoiseEstimate | None = None) -> NoiseEstimate:
@@ -108,11 +151,17 @@ class NoiseTracker:
             return (True, estimate.log_likelihood_ratio) if estimate.low else (False, -estimate.high)
 
         new = [self._estimate(column, student) for column in range(self.targets.shape[1])]
+        for column in np.flatnonzero(self.undecidable):
+            new[column] = new[column]._replace(low=0.0, transition=np.eye(len(new[column].transition)))
         pairs = list(zip(self.estimates or new, new, strict=True))
         if student:
             gains = np.array([now.log_likelihood - old.log_likelihood for old, now in pairs])
             self.student_helps = gains > _USEFUL * min(len(self.targets), MAX_FITTED) + SIGNIFICANT
-        self.estimates = [max(pair, key=clarity) for pair in pairs]
+        # A student that adds nothing would only make the result depend on the loss and the seed.
+        self.estimates = [
+            old if student and old.low and not helps else max(old, now, key=clarity)
+            for (old, now), helps in zip(pairs, self.student_helps, strict=True)
+        ]
 
     def end_epoch(self) -> None:
         "Let the student's predictions so far have their say."
@@ -142,9 +191,9 @@ class NoiseTracker:
 
     @property
     def interval(self) -> tuple[float, float]:
-        "Of the share of examples with a wrong target, if the columns err independently."
-        low, high = 1 - np.prod([(1 - each.low, 1 - each.high) for each in self.estimates], axis=0)
-        return float(low), float(high)
+        "Of the share of examples with a wrong target, whether the columns err together or apart."
+        lows, highs = zip(*(each[:2] for each in self.estimates), strict=True)
+        return float(max(lows)), float(min(sum(highs), 1))
 
     @property
     def rate(self) -> float:

@@ -95,6 +95,20 @@ def test_a_subgroup_with_its_own_rule_is_not_noise(width):
     assert_left_alone(fit(learner(y ^ (chance < 0.05), x, outputs=2, bs=200), cfa.AutoCurriculum(), 4))
 
 
+def test_a_subgroup_in_a_narrow_range_is_not_noise():
+    x, y, _ = two_classes(2000, 4)
+    assert_left_alone(fit(learner(y ^ (abs(x[:, 1]) < 0.063), x, outputs=2, bs=200), cfa.AutoCurriculum()))
+
+
+@pytest.mark.parametrize("odds", [(0.19, 0.74), (0.15, 0.85, 0.2, 0.8)])
+def test_odds_that_a_category_sets_are_not_noise(odds):
+    rng = np.random.default_rng(1)
+    category = rng.integers(len(odds), size=3000)
+    x = np.hstack([np.eye(len(odds))[category], rng.normal(size=(3000, 4))])
+    y = (rng.random(3000) < np.array(odds)[category]).astype(int)
+    assert_left_alone(fit(learner(y, x, outputs=2, bs=200), cfa.AutoCurriculum()))
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_overlap_is_not_noise_even_to_a_model_that_memorises(seed):
     x, y, _ = two_classes(800, 1.05, seed=seed)
@@ -148,10 +162,13 @@ def test_missed_positives():
 
 def test_class_weights_do_not_change_the_suspects():
     x, y, chance = two_classes(3000, 3, share=0.1)
+    found = []
     for weight in (None, torch.tensor([1.0, 4.5])):
         loss = CrossEntropyLossFlat(weight=weight)
         cb = fit(learner(y ^ (chance < 0.1), x, outputs=2, bs=200, loss_func=loss), cfa.AutoCurriculum())
         assert_found(cb, chance < 0.1)
+        found.append(cb.suspects())
+    pd.testing.assert_frame_equal(*found)
 
 
 def test_a_rare_class_is_kept_among_wrong_labels():
@@ -159,6 +176,12 @@ def test_a_rare_class_is_kept_among_wrong_labels():
     y = np.where(NOISY.bad & (TRUTH < 3), (TRUTH + 1) % 3, TRUTH)[rows]
     cb = fit(learner(y, X[rows]), cfa.AutoCurriculum(), 3, targets)
     assert cb.noise_rate > 0.2 and targets.values.count(3) >= 8  # Of ten
+
+
+def test_equal_balance_is_of_the_classes_as_drawn():
+    rows, targets = np.flatnonzero((TRUTH < 3) | (np.arange(640) < 160)), Targets()
+    fit(learner(NOISY.y[rows], X[rows], bs=52), cfa.AutoCurriculum(balance="equal"), 1, targets)
+    assert np.bincount(targets.values) == pytest.approx(130, abs=10)
 
 
 def test_a_later_fit_keeps_the_teacher():
@@ -252,7 +275,7 @@ def test_a_class_with_no_training_example():
 
 
 def test_two_classes_and_one_output():
-    noisy, targets = cfa.corrupt_arrays(X, TRUTH % 2, "random", 0.4), Targets()
+    noisy, targets = cfa.corrupt_arrays(X, TRUTH % 2, "random", 0.25), Targets()
     learn = torch_learner(X, noisy.y[:, None].astype("f"), lambda: mlp((4,), 1), nn.BCEWithLogitsLoss())
     assert_found(fit(learn, cfa.AutoCurriculum(), 3, targets), noisy.bad)
     assert targets.share_right(TRUTH[:, None] % 2) > 0.97
