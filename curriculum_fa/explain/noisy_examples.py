@@ -38,7 +38,7 @@ _METHODS: dict[str, Callable] = {
     "ImportanceSampling": lambda scores: ImportanceSampling(),
     "InfoBatch": lambda scores: InfoBatch(),
     "StaticNormal": StaticNormal,
-    "AutoCurriculum": AutoCurriculum,
+    "AutoCurriculum": partial(AutoCurriculum, relabel=False),
 }
 
 
