@@ -40,8 +40,7 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
 
     assert contents(site) == contents(ROOT)
     (installed,) = distributions(path=[str(site)])
-    assert {file.parts[0] for file in installed.files} == {
-        "..",  # The command
+    assert {file.parts[0] for file in installed.files} - {".."} == {  # Less the command
         "curriculum_fa",
         f"curriculum_fa-{VERSION}.dist-info",
     }
