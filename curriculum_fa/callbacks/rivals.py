@@ -34,7 +34,20 @@ class RobustLoss(SamplingCallback):
             raise ValueError(f"{type(self).__name__} and MixUp or CutMix both replace the loss. Keep one.")
 
     def training_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
-        "The mean loss of a batch."
+        """The loss to train on.
+
+        Parameters
+        ----------
+        logits : Tensor of shape (batch, classes)
+            The model's outputs.
+        labels : Tensor of shape (batch,)
+            The given classes.
+
+        Returns
+        -------
+        Tensor
+            The mean over the batch.
+        """
         raise NotImplementedError
 
     def after_pred(self) -> None:

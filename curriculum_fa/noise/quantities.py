@@ -65,7 +65,8 @@ def estimate_wild_targets(
     worst = y[rows][errors >= np.quantile(errors, 0.95)]
     # No wild target is more concentrated than the data, or a cap or a common value would pass for one.
     start = [np.log(np.median(errors) + 0.01), 0, 0, 1.5, worst.mean(), np.log1p(worst.std()), 0, *weights]
-    bounds = [(-5, 3), (-3, 3), (-3, 3), (0, 4), (None, None), (0, 50)] + [(-10, 10)] * (1 + len(weights))
+    bounds: list[tuple] = [(-5, 3), (-3, 3), (-3, 3), (0, 4), (None, None), (0, 50)]
+    bounds += [(-10, 10)] * (1 + len(weights))
     fitted, log_trust = (x[rows], y[rows]), np.zeros(len(y)) if trust is None else np.log(trust + 1e-9)
 
     def loss(parameters: np.ndarray) -> float:
