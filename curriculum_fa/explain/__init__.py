@@ -8,10 +8,10 @@ __all__ = ['Explainer', 'Playground', 'lesson_data', 'forgetting', 'tails', 'sch
 
 # %% ../../nbs/api/explain/package.ipynb #ca8b0264
 from .catastrophic_forgetting import forgetting, measure_forgetting
+from .course_data import Playground, lesson_data
 from .explainer import Explainer
 from .noisy_examples import measure_noise, noise
 from .pacing_schedules import schedules
-from .playground import Playground, lesson_data
 from .tail_widths import measure_tails, tails
 
 # %% ../../nbs/api/explain/package.ipynb #53cd23d9

@@ -26,9 +26,9 @@ from ..core.distributions import project
 from ..core.ranking import Ranking
 from ..core.schedules import Bell, positions
 from ..core.scores import Scores
+from .course_data import Playground
 from .explainer import Control, Explainer
 from .panels import ORANGE, chart, plot_draws, sentence, tiles
-from .playground import Playground
 from ..utils.checks import check_whole
 
 # %% ../../nbs/api/explain/catastrophic_forgetting.ipynb #0d2a5aa2

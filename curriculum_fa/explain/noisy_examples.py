@@ -20,9 +20,9 @@ from ..callbacks.auto import AutoCurriculum
 from ..callbacks.pacing import StaticNormal, Vanilla
 from ..callbacks.priority import ImportanceSampling, InfoBatch, SelectiveBackprop
 from ..core.scores import Scores
+from .course_data import Playground
 from .explainer import Control, Explainer
 from .panels import BLUE, ORANGE, chart, sentence
-from .playground import Playground
 from ..utils.checks import check_whole
 
 # %% ../../nbs/api/explain/noisy_examples.ipynb #b1cc1a42

@@ -22,9 +22,9 @@ from ..callbacks.pacing import Curriculum
 from ..core.distributions import AsymmetricNormal, project
 from ..core.ranking import Ranking
 from ..core.scores import Scores
+from .course_data import Playground
 from .explainer import Control, Explainer
 from .panels import chart, plot_draws, sentence, sigma_name, tiles
-from .playground import Playground
 from ..utils.checks import check_whole
 
 # %% ../../nbs/api/explain/tail_widths.ipynb #309d0645
