@@ -21,9 +21,11 @@ from entries import entries
 from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect, sync_playwright
 
+from curriculum_fa import explain
+
 pytestmark = pytest.mark.browser
 SITE = Path(__file__).parents[2] / "_docs"
-EXPLAINED = {"pacing": 4, "forgetting": 2, "tails": 3, "noise": 2}  # And how many controls
+EXPLAINED = {"pacing": 5, "forgetting": 2, "tails": 3, "noise": 2}  # And how many controls
 
 
 @pytest.fixture
@@ -151,6 +153,35 @@ def test_sliders_without_a_kernel(page, address, faults, lesson):
     assert not faults
 
 
+def test_the_frame_matches_the_controls_after_back(page, tmp_path):
+    explain.schedules().save(tmp_path / "plans.html")
+    (tmp_path / "other.html").write_text("Elsewhere")
+    page.goto((tmp_path / "plans.html").as_uri())
+    right, width, pace = page.locator("select").last, page.get_by_label("width"), page.get_by_label("pace")
+    expect(pace).to_be_disabled()
+    right.select_option(label="MovingNormal")
+    width.press("Home")
+    expect(pace).to_be_enabled()
+    expect(page.locator("code").last).to_have_text("MovingNormal(scores, end=0.6, sigma=0.075, pace=1)")
+    page.goto((tmp_path / "other.html").as_uri())
+    page.go_back()
+    page.wait_for_timeout(500)  # A browser restores controls after the page has loaded
+    assert (right.input_value(), width.input_value()) == ("1", "2")
+    expect(page.locator("code").last).to_have_text("StaticNormal(scores, mu=0.25, sigma=0.3)")
+
+
+def test_the_replay_plays_and_fits_a_phone(page, tmp_path):
+    explain.playground().replay().save(tmp_path / "replay.html")
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto((tmp_path / "replay.html").as_uri())
+    plane, button = page.locator("svg").last, page.get_by_role("button")
+    expect(plane).to_be_in_viewport(ratio=1)
+    button.click()
+    expect(plane).not_to_have_attribute("aria-label", re.compile("after 400 epochs"))
+    expect(button).to_have_text("Play", timeout=60_000)
+    expect(plane).to_have_attribute("aria-label", re.compile("after 400 epochs"))
+
+
 @pytest.fixture
 def lab(tmp_path):
     with socket.socket() as probe:
@@ -180,8 +211,8 @@ def lab(tmp_path):
             server.terminate()
 
 
-def test_sliders_in_jupyterlab(page, lab, tmp_path):
-    calls = ["explain.forgetting(epochs=4, seeds=1)", "explain.tails(mus=[0.25, 0.75], epochs=1, seeds=1)"]
+def run_in_lab(page, lab, tmp_path, calls):
+    """Run each of `calls` in a cell, from the second on. The list returned collects the page's errors."""
     sources = ["'ready'", *(f"from curriculum_fa import explain\n{call}" for call in calls)]
     cells = [nbformat.v4.new_code_cell(source) for source in sources]
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
@@ -203,7 +234,12 @@ def test_sliders_in_jupyterlab(page, lab, tmp_path):
         with suppress(BrowserTimeout):
             started.wait_for(timeout=10_000)
             break
+    return errors
 
+
+def test_sliders_in_jupyterlab(page, lab, tmp_path):
+    calls = ["explain.forgetting(epochs=4, seeds=1)", "explain.tails(mus=[0.25, 0.75], epochs=1, seeds=1)"]
+    errors = run_in_lab(page, lab, tmp_path, calls)
     for number, sliders in enumerate((2, 3), start=1):
         cell = page.locator(".jp-CodeCell").nth(number)
         frame = cell.locator(".cfa-frame")
@@ -213,4 +249,18 @@ def test_sliders_in_jupyterlab(page, lab, tmp_path):
             before = frame.locator("img").first.get_attribute("src")
             handle.press("ArrowRight" if float(handle.get_attribute("aria-valuenow")) == 0 else "ArrowLeft")
             expect(frame.locator("img").first).not_to_have_attribute("src", before, timeout=60_000)
+    assert not errors
+
+
+def test_the_playground_trains_in_jupyterlab(page, lab, tmp_path):
+    errors = run_in_lab(page, lab, tmp_path, ["explain.playground()"])
+    frame, buttons = page.locator(".cfa-frame"), page.locator(".widget-play button")
+    expect(frame).to_contain_text("Epoch 0", timeout=120_000)
+    buttons.first.click()
+    expect(frame).to_contain_text(re.compile(r"Epoch \d{3}"), timeout=60_000)
+    page.locator(".widget-dropdown select").select_option(label="AutoCurriculum")
+    expect(frame).to_contain_text("Estimated noise", timeout=60_000)
+    expect(frame).to_contain_text(re.compile(r"Epoch [2-9]\d\d"), timeout=60_000)
+    buttons.filter(has=page.locator(".fa-stop")).click()
+    expect(frame).to_contain_text("Epoch 0", timeout=60_000)
     assert not errors
