@@ -2,12 +2,14 @@
 
     python tools/lessons.py
 
-The badge and the install cell follow from `repository` in settings.ini. An answer is a cell that starts
-with the comment "# Answer".
+The badge and the install cell follow from `repository` in settings.ini. An answer runs from a Markdown
+cell "#### Answer" to the next heading: code, a hidden check, and a Markdown cell that explains the output.
 """
 
+import re
 import zipfile
 from configparser import ConfigParser
+from itertools import pairwise
 from pathlib import Path
 
 import nbformat
@@ -16,6 +18,8 @@ ROOT = Path(__file__).parents[1]
 LESSONS = sorted((ROOT / "nbs/lessons").glob("[0-9]*.ipynb"))
 
 _FOLD = "#| code-fold: true\n#| code-summary: Answer\n# @title Answer"
+# Jupyter shows nothing of this element. Quarto makes it a closed box, with the heading as its title.
+_OPEN, _HEADING, _CLOSE = '<div class="callout-note" collapse="true">\n\n', "#### Answer", "\n\n</div>"
 _INSTALL = """#| hide
 # Installs curriculum-fa where it is missing, as in Colab.
 import importlib.util
@@ -58,6 +62,13 @@ def _is_answer(cell) -> bool:
     return cell.cell_type == "code" and cell.source.startswith(("# Answer", _FOLD))
 
 
+def answers(cells: list) -> list[slice]:
+    """Where each answer lies among `cells`."""
+    texts = [cell.source.removeprefix(_OPEN) if cell.cell_type == "markdown" else "" for cell in cells]
+    headings = [at for at, text in enumerate(texts) if re.match("#+ ", text)]
+    return [slice(*ends) for ends in pairwise([*headings, len(cells)]) if texts[ends[0]] == _HEADING]
+
+
 def prepared(path: Path, repository: str):
     """The lesson at `path`, with its header and its answers as they should be."""
     lesson = nbformat.read(path, 4)
@@ -67,6 +78,15 @@ def prepared(path: Path, repository: str):
         cell.metadata = nbformat.from_dict(
             {"cellView": "form", "jupyter": {"source_hidden": True}}
         )  # Colab, Jupyter
+    for answer in answers(cells):
+        first, last = cells[answer][0], cells[answer][-1]
+        if first is last or last.cell_type != "markdown":
+            raise ValueError(f"In {path.name}, answer {first.id} must end with Markdown that explains it")
+        first.source, last.source = _OPEN + _HEADING, last.source.removesuffix(_CLOSE) + _CLOSE
+        first.metadata = nbformat.from_dict({"id": first.id, "jp-MarkdownHeadingCollapsed": True})
+    folded = [cells[answer.start].id for answer in answers(cells)]
+    if folded:  # Colab keeps the list with the notebook, where JupyterLab marks each heading
+        lesson.metadata["colab"] = {"collapsed_sections": folded}
     lesson.cells = [title, *_header(path, repository), *cells]
     return lesson
 
@@ -78,6 +98,10 @@ def write_handouts(path: Path) -> None:
             lesson = prepared(lesson_path, repository())
             for cell in filter(_is_answer, lesson.cells):
                 cell.source, cell.metadata = "# Your answer", nbformat.NotebookNode()
+            for answer in reversed(answers(lesson.cells)):
+                blank = nbformat.v4.new_code_cell("# Your answer", id=lesson.cells[answer.start].id)
+                lesson.cells[answer] = [blank]
+            lesson.metadata.pop("colab", None)
             archive.writestr(lesson_path.name, nbformat.writes(lesson))
 
 

@@ -10,6 +10,7 @@ import zipfile
 import lessons
 import nbformat
 import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 # From googlecolab/backend-info. Colab's Python is 3.13, which is used if it is on the PATH.
 COLAB = (
@@ -22,14 +23,34 @@ COLAB = (
 def test_header_and_answers_are_in_step(path):
     lesson = nbformat.read(path, 4)
     assert lesson.cells == lessons.prepared(path, lessons.repository()).cells, "run `make export`"
-    assert sum("@title Answer" in cell.source for cell in lesson.cells) >= 2
+    assert lessons.answers(lesson.cells) or any("@title Answer" in cell.source for cell in lesson.cells)
+
+
+def write_lesson(path, *texts):
+    """A notebook of Markdown cells, bar those of `texts` that hold an equals sign."""
+    cells = [(new_code_cell if "=" in text else new_markdown_cell)(text) for text in ("# Title", *texts)]
+    nbformat.write(new_notebook(cells=cells), path)
+    return path
+
+
+def test_an_answer_runs_to_the_next_heading(tmp_path):
+    texts = "### 1. Why?", "#### Answer", "# A comment\nx = 1", "Because.", "## References"
+    cells = lessons.prepared(write_lesson(tmp_path / "a.ipynb", *texts), "").cells
+    (answer,) = lessons.answers(cells)
+    first, code, last = (cell.source for cell in cells[answer])
+    assert first.startswith("<div") and code == texts[2] and last == "Because.\n\n</div>"
+
+
+def test_an_answer_must_be_explained(tmp_path):
+    with pytest.raises(ValueError, match="must end with Markdown"):
+        lessons.prepared(write_lesson(tmp_path / "a.ipynb", "#### Answer", "x = 1"), "")
 
 
 def test_one_setting_gives_the_badge_and_the_install_line():
     unset, given = (
         nbformat.writes(lessons.prepared(lessons.LESSONS[0], name)) for name in ("", "OWNER/NAME")
     )
-    assert "https://" not in unset and "curriculum_fa-*.whl" in unset
+    assert "github" not in unset and "curriculum_fa-*.whl" in unset
     assert "/github/OWNER/NAME/blob/main/nbs/lessons/01_difficulty.ipynb" in given
     assert "git+https://github.com/OWNER/NAME" in given and ".whl" not in given
 
@@ -38,7 +59,8 @@ def test_handouts_have_no_answers(tmp_path):
     lessons.write_handouts(tmp_path / "handouts.zip")
     with zipfile.ZipFile(tmp_path / "handouts.zip") as archive:
         texts = [archive.read(name).decode() for name in archive.namelist()]
-    assert len(texts) == 8 and all("# Your answer" in text and "Answer" not in text for text in texts)
+    assert len(texts) == len(lessons.LESSONS)
+    assert all("# Your answer" in text and "Answer" not in text for text in texts)
 
 
 @pytest.mark.slow
