@@ -4,6 +4,7 @@
 
 The badge and the install cell follow from `repository` in settings.ini. An answer runs from a Markdown
 cell "#### Answer" to the next heading: code, a hidden check, and a Markdown cell that explains the output.
+The assignment's solutions are hidden cells that start with the comment "# Solution".
 """
 
 import re
@@ -16,10 +17,12 @@ import nbformat
 
 ROOT = Path(__file__).parents[1]
 LESSONS = sorted((ROOT / "nbs/lessons").glob("[0-9]*.ipynb"))
+ASSIGNMENT = ROOT / "nbs/lessons/assignment.ipynb"
 
 _FOLD = "#| code-fold: true\n#| code-summary: Answer\n# @title Answer"
 # Jupyter shows nothing of this element. Quarto makes it a closed box, with the heading as its title.
 _OPEN, _HEADING, _CLOSE = '<div class="callout-note" collapse="true">\n\n', "#### Answer", "\n\n</div>"
+_SOLUTION = "#| hide\n# Solution"
 _INSTALL = """#| hide
 # Installs curriculum-fa where it is missing, as in Colab.
 import importlib.util
@@ -92,19 +95,20 @@ def prepared(path: Path, repository: str):
 
 
 def write_handouts(path: Path) -> None:
-    """A zip of the lessons with every answer left blank."""
+    """A zip of the lessons with every answer left blank, and of the assignment with no solution."""
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for lesson_path in LESSONS:
+        for lesson_path in [*LESSONS, ASSIGNMENT]:
             lesson = prepared(lesson_path, repository())
             for cell in filter(_is_answer, lesson.cells):
                 cell.source, cell.metadata = "# Your answer", nbformat.NotebookNode()
             for answer in reversed(answers(lesson.cells)):
                 blank = nbformat.v4.new_code_cell("# Your answer", id=lesson.cells[answer.start].id)
                 lesson.cells[answer] = [blank]
+            lesson.cells = [cell for cell in lesson.cells if not cell.source.startswith(_SOLUTION)]
             lesson.metadata.pop("colab", None)
             archive.writestr(lesson_path.name, nbformat.writes(lesson))
 
 
 if __name__ == "__main__":
-    for lesson_path in LESSONS:
+    for lesson_path in [*LESSONS, ASSIGNMENT]:
         nbformat.write(prepared(lesson_path, repository()), lesson_path)

@@ -58,9 +58,45 @@ def test_one_setting_gives_the_badge_and_the_install_line():
 def test_handouts_have_no_answers(tmp_path):
     lessons.write_handouts(tmp_path / "handouts.zip")
     with zipfile.ZipFile(tmp_path / "handouts.zip") as archive:
-        texts = [archive.read(name).decode() for name in archive.namelist()]
+        texts = [archive.read(name).decode() for name in archive.namelist() if name[0].isdigit()]
     assert len(texts) == len(lessons.LESSONS)
     assert all("# Your answer" in text and "Answer" not in text for text in texts)
+
+
+def test_the_assignments_header_is_in_step():
+    prepared = lessons.prepared(lessons.ASSIGNMENT, lessons.repository())
+    assert nbformat.read(lessons.ASSIGNMENT, 4).cells == prepared.cells, "run `make export`"
+
+
+def run_code(text):
+    """Run the code cells of the notebook in `text`, bar the one that installs."""
+    cells = nbformat.reads(text, 4).cells
+    exec("\n".join(cell.source for cell in cells if cell.cell_type == "code" and cell.id != "install"), {})
+
+
+def test_the_assignment_is_handed_out_unsolved(tmp_path):
+    lessons.write_handouts(tmp_path / "handouts.zip")
+    with zipfile.ZipFile(tmp_path / "handouts.zip") as archive:
+        text = archive.read("assignment.ipynb").decode()
+    assert "Solution" not in text and text.count("NotImplementedError") == 4
+    with pytest.raises(NotImplementedError, match="Task 1"):
+        run_code(text)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize(
+    "right, mistake, hint",
+    [
+        ("np.arange(1, n + 1) / n", "np.arange(n) / n", "The ranks are"),
+        ("log_height - log_height.max()", "log_height", "Subtract the largest"),
+        ("np.floor(ends + u)", "np.round(ends)", "Over all offsets"),
+        ("transition[:, labels].T", "transition[labels]", "column of the matrix"),
+        ("d.std(ddof=1)", "d.std()", "one less than the seeds"),
+    ],
+)
+def test_the_assignments_checks_catch_a_usual_mistake(right, mistake, hint):
+    with pytest.raises(AssertionError, match=hint):
+        run_code(lessons.ASSIGNMENT.read_text("utf-8").replace(right, mistake))
 
 
 @pytest.mark.slow
