@@ -19,7 +19,6 @@ ROOT = Path(__file__).parents[1]
 LESSONS = sorted((ROOT / "nbs/lessons").glob("[0-9]*.ipynb"))
 ASSIGNMENT = ROOT / "nbs/lessons/assignment.ipynb"
 
-_FOLD = "#| code-fold: true\n#| code-summary: Answer\n# @title Answer"
 # Jupyter shows nothing of this element. Quarto makes it a closed box, with the heading as its title.
 _OPEN, _HEADING, _CLOSE = '<div class="callout-note" collapse="true">\n\n', "#### Answer", "\n\n</div>"
 _SOLUTION = "#| hide\n# Solution"
@@ -61,10 +60,6 @@ def _header(path: Path, repository: str) -> list:
     ]
 
 
-def _is_answer(cell) -> bool:
-    return cell.cell_type == "code" and cell.source.startswith(("# Answer", _FOLD))
-
-
 def answers(cells: list) -> list[slice]:
     """Where each answer lies among `cells`."""
     texts = [cell.source.removeprefix(_OPEN) if cell.cell_type == "markdown" else "" for cell in cells]
@@ -76,11 +71,6 @@ def prepared(path: Path, repository: str):
     """The lesson at `path`, with its header and its answers as they should be."""
     lesson = nbformat.read(path, 4)
     title, *cells = [cell for cell in lesson.cells if cell.id not in ("badge", "install")]
-    for cell in filter(_is_answer, cells):
-        cell.source = _FOLD + cell.source.removeprefix("# Answer").removeprefix(_FOLD)
-        cell.metadata = nbformat.from_dict(
-            {"cellView": "form", "jupyter": {"source_hidden": True}}
-        )  # Colab, Jupyter
     for answer in answers(cells):
         first, last = cells[answer][0], cells[answer][-1]
         if first is last or last.cell_type != "markdown":
@@ -99,8 +89,6 @@ def write_handouts(path: Path) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for lesson_path in [*LESSONS, ASSIGNMENT]:
             lesson = prepared(lesson_path, repository())
-            for cell in filter(_is_answer, lesson.cells):
-                cell.source, cell.metadata = "# Your answer", nbformat.NotebookNode()
             for answer in reversed(answers(lesson.cells)):
                 blank = nbformat.v4.new_code_cell("# Your answer", id=lesson.cells[answer.start].id)
                 lesson.cells[answer] = [blank]

@@ -23,7 +23,14 @@ COLAB = (
 def test_header_and_answers_are_in_step(path):
     lesson = nbformat.read(path, 4)
     assert lesson.cells == lessons.prepared(path, lessons.repository()).cells, "run `make export`"
-    assert lessons.answers(lesson.cells) or any("@title Answer" in cell.source for cell in lesson.cells)
+
+
+@pytest.mark.parametrize("path", lessons.LESSONS, ids=lambda path: path.stem)
+def test_a_lesson_has_all_its_parts(path):
+    cells = nbformat.read(path, 4).cells
+    text = "\n".join(cell.source for cell in cells)
+    assert all(part in text for part in ("## Goals", "$$", "## Summary", "## Exercises", "## References"))
+    assert len(lessons.answers(cells)) >= 4
 
 
 def write_lesson(path, *texts):
