@@ -4,6 +4,9 @@
 
 from .arrays import FlipCrop as FlipCrop
 from .arrays import array_loaders as array_loaders
+from .audit.judging import audit_labels as audit_labels
+from .audit.result import Audit as Audit
+from .audit.sheets import apply_corrections as apply_corrections
 from .callbacks.auto import AutoCurriculum as AutoCurriculum
 from .callbacks.callback import SamplingCallback as SamplingCallback
 from .callbacks.domains import AllToSpecific as AllToSpecific

@@ -6,7 +6,6 @@
 __all__ = ['Findings', 'LabelReport']
 
 # %% ../../nbs/api/callbacks/suspects.ipynb #d28117f9
-import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ..bridge.examples import column_names, files_of
 from ..bridge.loader import Source
-from ..noise.estimate import status_of
+from ..noise.report import NoiseReport
 from ..noise.tracker import NoiseTracker
 from ..plots import show_images
-from ..utils.checks import check_whole
 from ..utils.files import write_csv
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ class Findings:
         return replace(cls(**state), tracker=state["tracker"] and NoiseTracker.from_state(state["tracker"]))
 
 # %% ../../nbs/api/callbacks/suspects.ipynb #ac4083d0
-class LabelReport:
+class LabelReport(NoiseReport):
     "The results of `AutoCurriculum`."
 
     source: Source
@@ -81,103 +80,20 @@ class LabelReport:
             raise ValueError(f"{type(self).__name__} could not judge the labels: {findings.obstacle}")
         return findings.tracker
 
-    @property
-    def noise_status(self) -> str:
-        """What the data can tell.
+    def _is_judged(self) -> bool:
+        return self._finished().tracker is not None
 
-        Returns
-        -------
-        str
-            "noisy" if some labels are wrong; "clean" if under 5% can be; "inconclusive" if overlap or a weak
-            teacher explains the disagreements as well; "unsupported" for targets such as masks.
-        """
-        return status_of(*self.noise_interval) if self._finished().tracker else "unsupported"
-
-    @property
-    def noise_interval(self) -> tuple[float, float]:
-        """The shares of wrong labels that the data can support.
-
-        Returns
-        -------
-        low, high : float
-            From 0 to 1. `low` is 0 where overlap would explain as much. Mistakes that gather among hard
-            examples, as people's do, can put the truth above `high`.
-        """
-        tracker = self._finished().tracker
-        return tracker.interval if tracker else (0.0, 1.0)
-
-    @property
-    def noise_rate(self) -> float:
-        """The estimated share of training examples with a wrong label.
-
-        Returns
-        -------
-        float
-            0 unless `noise_status` is "noisy", with a warning if it is "inconclusive"; NaN if "unsupported".
-        """
-        if self.noise_status == "inconclusive":
-            warnings.warn(
-                f"No label can be shown to be wrong, but up to {self.noise_interval[1]:.0%} may be: the "
-                "classes overlap, or the teacher is weak. Scores from a better teacher may settle it, and "
-                "suspects(n) still ranks the examples.",
-                stacklevel=2,
-            )
-        tracker = self._finished().tracker
-        return tracker.rate if tracker else np.nan
-
-    def _names(self, numbers: np.ndarray) -> np.ndarray:
-        classes, names = self._finished().classes[numbers], self.source.classes
+    def _names(self) -> np.ndarray | None:
+        if self._tracker().kind != "classes":
+            return column_names(self.source.dataset, self._tracker().width)
+        classes, names = self._finished().classes, self.source.classes
         return classes if names is None else pd.Series(names).to_numpy()[classes]
 
-    @property
-    def noise_by_class(self) -> pd.Series:
-        """Each class's own noise rate.
-
-        Returns
-        -------
-        pandas.Series
-            For each class, the share of its true members that carry another label. With several labels or
-            quantities to an example, the share that is wrong in each column.
-        """
-        tracker = self._tracker()
-        if tracker.kind != "classes":
-            return pd.Series([estimate.rate for estimate in tracker.estimates], name="noise_rate")
-        rates = 1 - tracker.estimates[0].transition.diagonal().astype(float)
-        return pd.Series(rates, self._names(np.arange(len(rates))), name="noise_rate")
-
-    def suspects(self, n: int | None = None) -> pd.DataFrame:
-        """The examples whose labels are probably wrong, worst first.
-
-        Parameters
-        ----------
-        n : int, optional
-            Give the `n` most doubtful, in place of those that are more likely wrong than right.
-
-        Returns
-        -------
-        pandas.DataFrame
-            Indexed by position in the training set, with the `item`, its `label`, a `likelier_label`, and the
-            `evidence`: the chance that the label is wrong, or NaN unless `noise_status` is "noisy".
-        """
-        if n is not None:
-            check_whole("n", n)
-        tracker, items = self._tracker(), self.source.items
-        wrong = tracker.wrong
-        places = np.lexsort((-tracker.log_odds, -wrong))[: n or np.sum(wrong > 0.5)]
-        rows = self._finished().rows[places]
-
-        def shown(targets: np.ndarray) -> Any:
-            if tracker.kind == "classes":
-                return self._names(targets[places, 0])
-            return targets[places, 0] if targets.shape[1] == 1 else targets[places].tolist()
-
-        columns = {
-            "item": rows if items is None else items[rows],
-            "label": shown(tracker.targets),
-            "likelier_label": shown(tracker.likelier),
-            "evidence": wrong[places] if self.noise_status == "noisy" else np.nan,
-        }
-        return pd.DataFrame(columns, index=pd.Index(rows, name="position"))
+    def _examples(self, places: np.ndarray) -> pd.DataFrame:
+        rows, items = self._finished().rows[places], self.source.items
+        files = files_of(self.source.dataset, rows)
+        examples = pd.DataFrame({"item": rows if items is None else items[rows]}, rows)
+        return examples if files is None else examples.assign(file=files)
 
     def save_suspects(self, path: str | Path, n: int | None = None) -> None:
         """Write `suspects` as a CSV file that is safe to open in a spreadsheet.
@@ -226,7 +142,8 @@ class LabelReport:
         """
         from fastai.vision.widgets import ImagesCleaner
 
-        files = [Path(str(item)) for item in self.suspects(n)["item"]]
+        suspects = self.suspects(n)
+        files = [Path(str(item)) for item in suspects.get("file", suspects["item"])]
         if self._tracker().kind != "classes" or not all(file.is_file() for file in files):
             raise ValueError(
                 "The cleaner needs image files with one class each. Use show_suspects or save_suspects."

@@ -64,13 +64,15 @@ def read_arguments(arguments: Namespace) -> Examples:
         )
     if source.parent == out and source.name.lower() in _TABLES_WRITTEN:
         raise ValueError(f"The results could replace {arguments.data}: change --out")
-    if arguments.teacher not in (None, "none"):
+    reads_text = getattr(arguments, "command", None) == "audit" and source.is_file()
+    for_images = arguments.teacher not in (None, "none") and not reads_text
+    if for_images:
         from curriculum_fa.scoring.teachers import check_teacher
 
         check_teacher(arguments.teacher)
     table = TableOptions(**{field.name: getattr(arguments, field.name) for field in fields(TableOptions)})
     examples = read_examples(arguments.data, table, arguments.size, arguments.max_size, arguments.path)
-    if examples.x.ndim == 2 and arguments.teacher not in (None, "none"):
+    if examples.x.ndim == 2 and for_images:
         raise ValueError("A teacher scores images, and this is a table")
     arguments.out.mkdir(parents=True, exist_ok=True)  # Fail now, not after the work.
     return examples

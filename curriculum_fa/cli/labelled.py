@@ -56,6 +56,7 @@ class Examples:
     alike: np.ndarray | None = None  # Equal for examples whose inputs are the same, and not by chance
     times: np.ndarray | None = None  # If given, a split holds out the latest examples
     checks: np.ndarray | None = None  # A table's row checks, for its scores
+    text: pd.DataFrame | None = None  # A table's cells as they are spelt
 
     def __post_init__(self) -> None:
         if len(self.classes) < 2:

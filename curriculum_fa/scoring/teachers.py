@@ -105,7 +105,7 @@ def check_teacher(name: str) -> None:
         raise ValueError(f"timm has no model {name!r}. {hint}")
 
 
-def _download(name: str) -> nn.Module:
+def _download(name: str, size: int | tuple[int, int] | None = None) -> nn.Module:
     import timm
 
     check_teacher(name)
@@ -113,6 +113,8 @@ def _download(name: str) -> nn.Module:
         model: Any = timm.create_model(name, pretrained=True)
     except Exception as error:  # A download that is cut raises whatever the Hub's HTTP client does
         raise OSError(f"Could not load the weights of {name} ({type(error).__name__}: {error})") from error
+    if size is not None and hasattr(model, "set_input_size"):  # A transformer is built for one size
+        model.set_input_size(img_size=tuple(np.broadcast_to(size, 2).tolist()))
     return model.to(default_device(), memory_format=torch.channels_last)
 
 
@@ -130,7 +132,7 @@ class Teacher:
         self.classes: list | None = None
         self._encoding: list | None = None
         self.channels, self._is_learner, own_size, own_stats = None, isinstance(model, Learner), None, None
-        model = _download(model) if isinstance(model, str) else model
+        model = _download(model, size) if isinstance(model, str) else model
         if isinstance(model, Learner):
             source = Source(model.dls.train)
             self.classes = source.classes

@@ -54,13 +54,13 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str | Path) and FORMULA.match(str(cell)) else cell
 
 
-def write_csv(frame: pd.DataFrame, path: str | Path, separator: str = ",") -> None:
+def write_csv(frame: pd.DataFrame, path: str | Path, separator: str = ",", encoding: str = "utf-8") -> None:
     "Write `frame`, without its index, so that text stays text in a spreadsheet."
     safe = frame.apply(
         lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(_as_text)
     )
     with atomic_path(path) as partial:
-        safe.rename(columns=_as_text).to_csv(partial, sep=separator, index=False)
+        safe.rename(columns=_as_text).to_csv(partial, sep=separator, index=False, encoding=encoding)
 
 # %% ../../nbs/api/utils/files.ipynb #e516e763
 MAX_TEXT_BYTES = 2**30
