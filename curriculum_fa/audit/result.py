@@ -158,6 +158,8 @@ class Audit(NoiseReport):
         )
         places = sheet.index.to_numpy()
         sheet = sheet.assign(**self._spelt(places)).rename(columns={"evidence": "chance_wrong"}).round(3)
+        chances = sheet.filter(like="chance_").clip(upper=0.999)  # Rounding must not make one a certainty
+        sheet = sheet.assign(**chances)
         sheet.insert(3, "decision", "")
         return sheet.assign(check=self._audited.checks(self._rows[places])), self._rows[places]
 

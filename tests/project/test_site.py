@@ -1,4 +1,4 @@
-"""The built site, and the explainers in a live JupyterLab, as Chromium sees them."""
+"""The built site, the audit's report, and the widgets in a live JupyterLab, as Chromium sees them."""
 
 import os
 import re
@@ -16,6 +16,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import nbformat
+import pandas as pd
 import pytest
 from entries import entries
 from playwright.sync_api import TimeoutError as BrowserTimeout
@@ -211,10 +212,9 @@ def lab(tmp_path):
             server.terminate()
 
 
-def run_in_lab(page, lab, tmp_path, calls):
-    """Run each of `calls` in a cell, from the second on. The list returned collects the page's errors."""
-    sources = ["'ready'", *(f"from curriculum_fa import explain\n{call}" for call in calls)]
-    cells = [nbformat.v4.new_code_cell(source) for source in sources]
+def run_notebook(page, lab, tmp_path, sources):
+    "Run `sources` in JupyterLab. Returns a list that gains the page's errors and outside requests."
+    cells = [nbformat.v4.new_code_cell(source) for source in ["'ready'", *sources]]
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=kernel), tmp_path / "live.ipynb")
     errors = []
@@ -239,7 +239,9 @@ def run_in_lab(page, lab, tmp_path, calls):
 
 def test_sliders_in_jupyterlab(page, lab, tmp_path):
     calls = ["explain.forgetting(epochs=4, seeds=1)", "explain.tails(mus=[0.25, 0.75], epochs=1, seeds=1)"]
-    errors = run_in_lab(page, lab, tmp_path, calls)
+    errors = run_notebook(
+        page, lab, tmp_path, [f"from curriculum_fa import explain\n{call}" for call in calls]
+    )
     for number, sliders in enumerate((2, 3), start=1):
         cell = page.locator(".jp-CodeCell").nth(number)
         frame = cell.locator(".cfa-frame")
@@ -253,7 +255,7 @@ def test_sliders_in_jupyterlab(page, lab, tmp_path):
 
 
 def test_the_playground_trains_in_jupyterlab(page, lab, tmp_path):
-    errors = run_in_lab(page, lab, tmp_path, ["explain.playground()"])
+    errors = run_notebook(page, lab, tmp_path, ["from curriculum_fa import explain\nexplain.playground()"])
     frame, buttons = page.locator(".cfa-frame"), page.locator(".widget-play button")
     expect(frame).to_contain_text("Epoch 0", timeout=120_000)
     buttons.first.click()
@@ -264,3 +266,51 @@ def test_the_playground_trains_in_jupyterlab(page, lab, tmp_path):
     buttons.filter(has=page.locator(".fa-stop")).click()
     expect(frame).to_contain_text("Epoch 0", timeout=60_000)
     assert not errors
+
+
+MARKUP = "<img src=x onerror=alert(1)> $a_1$"
+AUDITS = f"""
+import numpy as np
+import curriculum_fa as cfa
+
+digits = cfa.load_data("digits")
+labels = cfa.corrupt_arrays(digits.x, digits.y, "random", 0.2, seed=0).y
+names = [{MARKUP!r}, *"123456789"]
+dls = cfa.array_loaders(digits.x[:900], labels[:900], digits.x[900:], labels[900:], names)
+images = cfa.audit_labels(dls, valid=True)
+texts = cfa.audit_labels([f"{{names[0]}} digit{{y}} row {{row}}" for row, y in enumerate(digits.y)], labels)
+"""
+
+
+def test_the_review_widget_in_jupyterlab(page, lab, tmp_path):
+    errors = run_notebook(
+        page, lab, tmp_path, [f"{AUDITS}images.review('images.csv')", "texts.review('texts.csv')"]
+    )
+    images, texts = (page.locator(".jp-CodeCell").nth(number).locator(".jp-OutputArea") for number in (1, 2))
+    expect(texts).to_contain_text(MARKUP, timeout=120_000)
+    expect(images.locator("img")).to_have_js_property("naturalWidth", 8)
+    for number, button in enumerate(["Use likelier", "Drop", "Keep"], start=1):
+        images.get_by_role("button", name=button).click()
+        expect(images).to_contain_text(f"Saved: {number} decisions")
+    for label, answer in ("wolf", "Not saved: 'wolf' is no class"), ("7", "Saved: 4 decisions"):
+        images.get_by_placeholder("Another label").fill(label)
+        images.get_by_role("button", name="Use this").click()
+        expect(images).to_contain_text(answer)
+    sheet = pd.read_csv(tmp_path / "images.csv", dtype=str, keep_default_na=False)
+    assert list(sheet["decision"][:5]) == [sheet["likelier_label"][0], "drop", "keep", "7", ""]
+    assert not errors
+
+
+def test_the_audit_report_needs_no_network_and_keeps_text_as_text(page, tmp_path):
+    exec(AUDITS, audits := {})
+    requests = []
+    page.route(lambda url: not url.startswith("file:"), lambda route: requests.append(route) or route.abort())
+    for name, pictures in ("images", 19), ("texts", 1):
+        audits[name].report(tmp_path / "audit.html")
+        page.set_viewport_size({"width": 375, "height": 700})
+        page.goto((tmp_path / "audit.html").as_uri())
+        expect(page.locator(".opening")).to_contain_text(f"About {audits[name].noise_rate:.1%} of")
+        expect(page.locator("main")).to_contain_text(MARKUP)
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * pictures
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert not requests
