@@ -26,6 +26,7 @@ website:
           - guides/choosing.ipynb
           - guides/learners.ipynb
           - guides/scores.ipynb
+          - guides/audit.ipynb
           - guides/noisy_labels.ipynb
           - guides/compare.ipynb
           - guides/command_line.ipynb

@@ -49,9 +49,8 @@ def _audit_part(audited: Audited, part: np.ndarray, known: np.ndarray, x: Any, g
     audit, labels = Audit(), audited.labels
     audit._audited, audit._rows, targets = audited, np.flatnonzero(part), labels.values[part]
     if len(targets) < 3 or not np.ptp(targets, axis=0).any():
-        raise ValueError(
-            f"An audit needs three examples and two different labels; these {len(targets)} will not do"
-        )
+        which = "data" if part.all() else "training set" if (part == known).all() else "validation set"
+        raise ValueError(f"The {which} needs at least three examples, and two different labels")
     columns: Any = slice(None)
     if labels.kind == "classes":
         columns, codes = np.unique(targets, return_inverse=True)
