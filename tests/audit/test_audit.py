@@ -24,8 +24,8 @@ RNG = np.random.default_rng(0)
 TRUTH, WRONG = RNG.permutation(N) % 3, np.arange(N) % 7 == 0
 GIVEN = (TRUTH + WRONG * RNG.integers(1, 3, N)) % 3
 X = 6 * np.eye(4)[TRUTH] + RNG.normal(size=(N, 4))
-WORDS = [f"{topic}{number}" for topic in "abc" for number in range(6)]
-TEXTS = [" ".join(RNG.choice(WORDS[6 * each : 6 * each + 6], 5, replace=False)) for each in TRUTH]
+WORDS = [f"{topic}{number}" for topic in "abc" for number in range(12)]
+TEXTS = [" ".join(RNG.choice(WORDS[12 * each : 12 * each + 12], 6, replace=False)) for each in TRUTH]
 VALID = np.arange(N) >= 200
 
 

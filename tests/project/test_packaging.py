@@ -65,6 +65,7 @@ def test_every_library_that_is_imported_is_required():
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 imported.add(node.module.partition(".")[0])
     owners = packages_distributions()
+    imported.remove("sentence_transformers")  # The extra "text", which need not be installed
     used = {owners[name][0] for name in imported - {"curriculum_fa", *sys.stdlib_module_names}}
     assert set(map(canonicalize_name, used)) <= {Requirement(line).name for line in REQUIREMENTS}
 
