@@ -8,7 +8,6 @@ __all__ = ['judge', 'audit_labels']
 # %% ../../nbs/api/audit/judging.ipynb #40cdfbe3
 import time
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,9 +21,7 @@ from .result import Audit
 from .teachers import given_features
 from ..core.groups import as_groups
 from ..core.items import as_items
-from ..core.ridge import ridge_predictions, ridge_probabilities
 from ..core.scores import Scores
-from ..noise.quantities import winsorise
 from ..noise.tracker import NoiseTracker
 from ..scoring.features import check_rows
 from ..utils.checks import as_array, imported, match_index, name_some
@@ -36,12 +33,12 @@ if TYPE_CHECKING:
     from curriculum_fa.scoring.teachers import Loaders
 
 # %% ../../nbs/api/audit/judging.ipynb #ed28d2b6
-def _held_out(x: np.ndarray, labels: Labels, groups: np.ndarray | None) -> Any:
-    "Chunks of rows and their predictions, each made without its row's group."
-    if labels.kind == "classes":
-        return ridge_probabilities(x, labels.values[:, 0], len(labels.names), 0, groups)
-    targets = winsorise(labels.values) if labels.kind == "quantities" else labels.values
-    return [(np.arange(len(x)), ridge_predictions(x, targets, 0, groups))]
+def _tracker(kind: str, targets: np.ndarray) -> tuple[NoiseTracker, Any]:
+    "A tracker for `targets`, and which of their classes or columns it numbers from 0."
+    if kind != "classes":
+        return NoiseTracker(kind, targets), slice(None)
+    classes, codes = np.unique(targets, return_inverse=True)
+    return NoiseTracker(kind, codes.reshape(-1, 1)), classes
 
 
 def _audit_part(audited: Audited, part: np.ndarray, known: np.ndarray, x: Any, groups: Any) -> Audit:
@@ -51,30 +48,27 @@ def _audit_part(audited: Audited, part: np.ndarray, known: np.ndarray, x: Any, g
     if len(targets) < 3 or not np.ptp(targets, axis=0).any():
         which = "data" if part.all() else "training set" if (part == known).all() else "validation set"
         raise ValueError(f"The {which} needs at least three examples, and two different labels")
-    columns: Any = slice(None)
+    tracker, columns = _tracker(labels.kind, targets)
     if labels.kind == "classes":
-        columns, codes = np.unique(targets, return_inverse=True)
-        audit._classes, targets = columns, codes.reshape(-1, 1)
+        audit._classes = columns
         if len(columns) > max(20, len(targets) / 2) and (part == known).all():
             raise ValueError(
                 f"{len(targets)} examples have {len(columns)} classes. Is that the right column?"
             )
-    audit._fitted = tracker = NoiseTracker(labels.kind, targets)
+    audit._fitted = tracker
     used: Any = slice(None) if known.all() else known  # A slice copies nothing
     if isinstance(x, Scores):
         tracker.add_teacher([(np.arange(len(targets)), np.asarray(x.probabilities)[part][:, columns])])
-    elif groups is None and (part == known).all():
-        tracker.add_features(x[used])
+    elif (part == known).all():
+        tracker.add_features(x[used], None if groups is None else groups[used])
     else:
-        places, wanted = np.cumsum(part[used]) - 1, part[used]
-        chunks = _held_out(
-            x[used], replace(labels, values=labels.values[used]), groups if groups is None else groups[used]
-        )
-        tracker.add_teacher(
-            (places[rows[wanted[rows]]], values[wanted[rows]][:, columns])
-            for rows, values in chunks
-            if wanted[rows].any()
-        )
+        whole, among = _tracker(labels.kind, labels.values[used])
+        whole.add_features(x[used], None if groups is None else groups[used])
+        outputs = whole.teachers[0][rows := np.flatnonzero(part[used])]
+        if labels.kind == "classes":
+            outputs = np.exp(outputs[:, np.searchsorted(among, columns)])
+        tracker.add_teacher([(np.arange(len(rows)), outputs)])
+        tracker.trust, tracker.undecidable = whole.trust[rows], whole.undecidable
     tracker.update()
     return audit
 

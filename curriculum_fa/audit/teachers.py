@@ -31,7 +31,7 @@ def text_features(texts: list[str], encoder: str | None = None) -> np.ndarray:
     try:
         from sentence_transformers import SentenceTransformer
     except ModuleNotFoundError as error:
-        raise RuntimeError('A sentence encoder needs: pip install "curriculum-fa[text]"') from error
+        raise RuntimeError("A sentence encoder needs: pip install sentence-transformers") from error
     return np.asarray(SentenceTransformer(encoder).encode(texts, normalize_embeddings=True))
 
 

@@ -37,9 +37,10 @@ _BINS, _LEAST_IN_BIN = 128, 16
 _STANDARD_ERRORS = 5  # Chance reaches this in none of the bins of a thousand features
 
 
-def _excess_in_bins(features: np.ndarray, errors: np.ndarray) -> np.ndarray:
+def _excess_in_bins(features: np.ndarray, errors: np.ndarray, group_size: float) -> np.ndarray:
     "For each example, the highest lower bound on the mean of `errors` in a quantile bin that holds it."
-    n, excess, margin = len(errors), np.zeros(errors.shape), _STANDARD_ERRORS * errors.std(0)
+    n, excess = len(errors), np.zeros(errors.shape)
+    margin = _STANDARD_ERRORS * errors.std(0) * np.sqrt(group_size)  # A group's errors may go together
     shares = np.linspace(0, 1, min(_BINS, n // _LEAST_IN_BIN) + 1)[1:-1]
     for column, edges in zip(
         features.T, np.quantile(features[fitted_rows(n)], shares, axis=0).T, strict=True
@@ -104,14 +105,14 @@ class NoiseTracker:
         for rows, values in chunks:
             table.add(rows, np.log(np.maximum(values, 1e-12)) if self.kind == "classes" else values)
 
-    def add_features(self, features: np.ndarray) -> None:
-        "Make a teacher of `features`, by a leave-one-out ridge, and find where it errs too often."
+    def add_features(self, features: np.ndarray, groups: np.ndarray | None = None) -> None:
+        "Make a teacher by a ridge that leaves out each example, or its group. Find where it errs too often."
         if self.kind == "classes":
             labels, errors = self.targets[:, 0], np.zeros(self.targets.shape)
             guesses = np.zeros(self.targets.shape, dtype=np.int32)
 
             def chunks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-                for rows, p in ridge_probabilities(features, labels, self.width, seed=0):
+                for rows, p in ridge_probabilities(features, labels, self.width, 0, groups):
                     errors[rows, 0] = p.max(1) - p[np.arange(len(rows)), labels[rows]]
                     guesses[rows, 0] = p.argmax(1)
                     yield rows, p
@@ -119,7 +120,7 @@ class NoiseTracker:
             self.add_teacher(chunks())
         else:
             targets = winsorise(self.targets) if self.kind == "quantities" else self.targets
-            predicted = ridge_predictions(features, targets, seed=0)
+            predicted = ridge_predictions(features, targets, 0, groups)
             self.add_teacher([(np.arange(len(targets)), predicted)])
             errors = abs(targets - predicted)
             if self.kind == "labels":  # As for two classes
@@ -129,7 +130,8 @@ class NoiseTracker:
         if self.kind != "quantities":
             self.undecidable = _decided_by_categories(features, guesses)
         errors = errors - errors.mean(0)
-        excess = np.maximum(ridge_predictions(features, errors, seed=0), _excess_in_bins(features, errors))
+        binned = _excess_in_bins(features, errors, 1 if groups is None else len(groups) / len(set(groups)))
+        excess = np.maximum(ridge_predictions(features, errors, 0, groups), binned)
         self.trust = np.interp(excess, _EXCESS_ERROR, [1, 0]).astype(np.float32)
 
     def _estimate(self, column: int, student: bool, known: NoiseEstimate | None = None) -> NoiseEstimate:
