@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['named_metrics', 'single_numbers', 'measured', 'is_higher_better', 'domain_metrics', 'measure_domain',
-           'majority_class']
+           'measure_classes', 'majority_class']
 
 # %% ../../nbs/api/bridge/metrics.ipynb #4bed5970
 import copy
@@ -132,12 +132,10 @@ def measure_domain(learn: Learner, members: np.ndarray, loss_func: Any) -> dict[
     return metrics
 
 # %% ../../nbs/api/bridge/metrics.ipynb #9e990c8b
-def majority_class(metrics: Iterable[Metric], labels: np.ndarray) -> dict:
-    "The `share` of the commonest of `labels`, and the `values` of `metrics` if it is always predicted."
-    targets = torch.as_tensor(labels).long()
-    outputs = torch.nn.functional.one_hot(targets.mode().values, max(2, int(targets.max()) + 1))
-    outputs = outputs.float().expand(len(targets), -1)
-    values = {}
+def measure_classes(metrics: Iterable[Metric], predicted: np.ndarray, labels: np.ndarray) -> dict:
+    "The `share` of `predicted` that is right, and the `values` of those `metrics` that need only classes."
+    guesses, targets = torch.as_tensor(predicted).long(), torch.as_tensor(labels).long()
+    share, values = float((guesses == targets).double().mean()), {}
     for name, metric in named_metrics(metrics).items():
         if is_higher_better(metric) is None:
             continue
@@ -145,10 +143,15 @@ def majority_class(metrics: Iterable[Metric], labels: np.ndarray) -> dict:
             fastai_metrics.accuracy,
             fastai_metrics.error_rate,
         ):
-            values[name] = float(metric.func(outputs, targets))
+            values[name] = share if metric.func is fastai_metrics.accuracy else 1 - share
         elif getattr(metric, "dim_argmax", None) and metric.activation == fastai_metrics.ActivationType.No:
             # scikit-learn warns that some class is never predicted.
             with warnings.catch_warnings(action="ignore"):
-                value = copy.copy(metric)(outputs.argmax(1), targets)
+                value = copy.copy(metric)(guesses, targets)
             values |= {name: float(value)} if np.ndim(value) == 0 else {}
-    return {"share": float((outputs.argmax(1) == targets).double().mean()), "values": values}
+    return {"share": share, "values": values}
+
+
+def majority_class(metrics: Iterable[Metric], labels: np.ndarray) -> dict:
+    "`measure_classes`, if the commonest of `labels` is always predicted."
+    return measure_classes(metrics, np.full(len(labels), np.bincount(labels.astype(int)).argmax()), labels)

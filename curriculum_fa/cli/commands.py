@@ -62,7 +62,8 @@ def _report(result: Comparison, out: Path) -> None:
         print(result)
     finally:  # Neither a closed pipe nor a full disk may cost both copies.
         result.save(out)
-    print(f"Saved in {out}")
+        result.report(out / "report.html")
+    print(f"Saved in {out}. Open report.html there for one page.")
     if (result.to_frame()["status"] != "finished").any():
         raise RuntimeError("some runs did not finish; see above")
 
@@ -102,6 +103,8 @@ def run_compare(arguments: Namespace) -> None:
         n_jobs=arguments.jobs,
         **options,
     )
+    if (suspects := result.suspects) is not None:  # The loaders know only positions.
+        suspects["item"] = examples.items[examples.parts == "train"][suspects.index.to_numpy(int)]
     _report(result, arguments.out)
 
 

@@ -19,7 +19,17 @@ from ..utils.table_files import read_table, to_numbers
 # %% ../../nbs/api/core/score_files.ipynb #b691de32
 _VERSION = 2
 _TABLES = (".csv", ".tsv", ".txt")
-_OPTIONAL = ("confidence", "labels", "classes", "items", "probabilities", "seconds", "key", "checks")
+_OPTIONAL = (
+    "confidence",
+    "labels",
+    "classes",
+    "items",
+    "probabilities",
+    "seconds",
+    "key",
+    "checks",
+    "teacher",
+)
 
 
 def write_scores(path: Path, frame: pd.DataFrame, arrays: dict[str, Any]) -> None:

@@ -50,6 +50,9 @@ class Scores:
     checks : ndarray of shape (examples,), optional
         A fingerprint of each row of the table that was scored, by which `align` notices other rows.
         Scorers fill it in.
+    teacher : (str, int), optional
+        The timm model whose features were scored, and the side of its images (0 for its own).
+        `transfer_scores` fills it in, and `compare` tries a linear probe on it.
 
     Notes
     -----
@@ -58,6 +61,7 @@ class Scores:
     """
 
     checks: np.ndarray | None = None  # Scores in a Learner that 0.2.0 exported have no such attribute
+    teacher: tuple[str, int] | None = None
 
     def __init__(
         self,
@@ -70,7 +74,9 @@ class Scores:
         seconds: float = 0.0,
         key: str | None = None,
         checks: np.ndarray | None = None,
+        teacher: tuple[str, int] | None = None,
     ) -> None:
+        self.teacher = None if teacher is None else (str(teacher[0]), int(teacher[1]))
         confidence = match_index("confidence", confidence, difficulty)
         labels, items = match_index("labels", labels, difficulty), match_index("items", items, difficulty)
         probabilities = match_index("probabilities", probabilities, difficulty)
@@ -382,7 +388,7 @@ class Scores:
             such as `.npz`, gives a versioned NumPy archive that keeps everything.
         """
         arrays = {**self._columns(), "classes": self.classes, "seconds": self.seconds, "key": self.key}
-        write_scores(Path(path), self.to_frame(), arrays)
+        write_scores(Path(path), self.to_frame(), arrays | {"teacher": self.teacher})
 
     @classmethod
     def load(

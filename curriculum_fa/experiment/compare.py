@@ -17,6 +17,7 @@ from fastai.callback.core import Callback
 from fastai.learner import Learner, Metric
 from fastai.torch_core import no_random
 from numpy.typing import ArrayLike
+from torch import nn
 
 from ..bridge.loader import Source
 from ..callbacks.callback import SamplingCallback
@@ -25,10 +26,13 @@ from ..core.scores import Scores, as_scores
 from .criterion import Criterion, choose_criterion
 from .digests import digest
 from .methods import Method, name_methods
+from .page import suspect_examples
+from .probe import linear_probe, scoring_teacher
 from .results import Comparison
 from .runs import Protocol, Run
 from .study import Study
 from ..scoring.students import self_taught_scores
+from ..scoring.teachers import check_teacher
 from ..utils.memory import collecting
 
 # %% ../../nbs/api/experiment/compare.ipynb #35dff020
@@ -122,8 +126,26 @@ def run_comparison(
             f"Reused {study.reused} of {study.reused + study.trained} runs, from {study.store.folder}.",
         ]
     return Comparison(
-        records, baseline, metric, higher, random_orders, list(early), reused=study.reused, notes=notes
+        records,
+        baseline,
+        metric,
+        higher,
+        random_orders,
+        list(early),
+        reused=study.reused,
+        notes=notes,
+        plain=[name for name, method, _ in rows if Method(method.cbs).is_plain],
+        suspects=suspect_examples(records, study.learn),
     )
+
+
+def _with_probe(result: Comparison, study: Study, teacher: Any, size: int = 0) -> Comparison:
+    try:
+        return replace(result, probe=linear_probe(study, teacher, size))
+    except Exception as error:  # Such as a download that fails, which must not cost the runs
+        return replace(
+            result, notes=[*result.notes, f"The linear probe failed: {type(error).__name__}: {error}"]
+        )
 
 # %% ../../nbs/api/experiment/compare.ipynb #3c2b5532
 STORE = "curriculum_runs"
@@ -147,6 +169,7 @@ def compare(
     baseline: str | None = None,
     controls: bool = True,
     shorter: Sequence[float] = (0.5, 0.25),
+    probe: bool | str | nn.Module | Learner = True,
     store: str | Path | None = STORE,
     resume: bool = False,
     n_jobs: int | None = None,
@@ -192,6 +215,9 @@ def compare(
         Also run each method that has a ranking with its scores shuffled.
     shorter : sequence of float, default (0.5, 0.25)
         Also run the baseline at these shares of the budget, each between 0 and 1.
+    probe : bool, str, Module or Learner, default True
+        Also fit a linear classifier to a teacher's features, and say if it beats every run. True takes
+        the timm model that `transfer_scores` used for these methods, if any. Or give a teacher.
     store : path or None, default "curriculum_runs"
         The folder to which each finished run is written. None keeps nothing.
     resume : bool, default False
@@ -205,13 +231,23 @@ def compare(
     Returns
     -------
     Comparison
-        The runs, with a table of verdicts and plots.
+        The runs, with a table of verdicts, plots and a one-page report.
     """
     methods, seeds = name_methods(methods, baseline), seed_list(seeds)
     check_shorter(shorter)
+    if isinstance(probe, str):
+        check_teacher(probe)
+    elif not isinstance(probe, bool | nn.Module | Learner):
+        raise TypeError(
+            f"probe must be True, False, a timm model's name, a Learner or a module, not {probe!r}"
+        )
     protocol = Protocol(make_learner, epochs, budget, seconds, lr, fit, test)
     study = Study(protocol, scores, seeds, store, resume, n_jobs, progress)
     check_samplers(study.learn, methods.values())
     _check_ready_scores(study, methods, seeds)
     criterion = choose_criterion(study, methods.values(), metric, higher_is_better)
-    return run_comparison(study, methods, criterion, controls, shorter)
+    result = run_comparison(study, methods, criterion, controls, shorter)
+    if not isinstance(probe, bool):
+        return _with_probe(result, study, probe)
+    teacher = probe and scoring_teacher(study, methods.values())
+    return _with_probe(result, study, *teacher) if teacher else result

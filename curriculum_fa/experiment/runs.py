@@ -32,6 +32,7 @@ from .budget import UNITS, Budget, Diverged
 from .digests import digest
 from .folds import hold_out
 from .methods import Method, check_budget, in_random_order
+from .outcomes import LastOutputs, class_outcomes, noise_outcomes
 from .store import versions
 from ..utils.checks import check_choice
 from ..utils.memory import collecting
@@ -213,14 +214,17 @@ class Protocol:
         record.update(settings=settings, curve=budget.curve, scoring_seconds=scoring_seconds)
 
         set_seed(run.seed)  # Whatever the method has drawn so far, dropout and augmentation start alike.
-        self._fit(learn, epochs, lr, [*cbs, budget])
+        self._fit(learn, epochs, lr, [*cbs, outputs := LastOutputs(), budget])
         if not budget.curve:
             raise ValueError("no epoch was validated: `fit` must pass `cbs` on to the Learner")
         if run.fold is not None:
             return {"status": "finished"}
         if (test := self.test_loader(learn)) is not None:
-            learn.validate(dl=test)
+            learn.validate(dl=test, cbs=outputs)
             record["test"] = measured(learn)
+        for cb in budget.samplers:
+            record |= class_outcomes(outputs.batches, cb.source)
+        record |= noise_outcomes(budget.samplers)
         if any(cb.source.labels is not None for cb in budget.samplers):
             record["majority"] = _majority(learn, learn.dls.valid if test is None else test)
             if members is not None:

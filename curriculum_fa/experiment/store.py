@@ -25,7 +25,7 @@ from ..core.scores import Scores
 from ..utils.files import atomic_path, check_version
 
 # %% ../../nbs/api/experiment/store.ipynb #1b2efb88
-FORMAT = 2  # 2 added a run's device, the digest of its callbacks and the majority class
+FORMAT = 2  # 2 added a run's device, the digest of its callbacks, the majority class and its outcomes
 _FIELDS = {"format", "method", "seed", "status"}
 
 

@@ -66,6 +66,7 @@ class Study:
         self.loaders: WeakKeyDictionary = WeakKeyDictionary()  # For `digest`
         self.reused = self.trained = 0
         self._scored: dict[str, tuple[Any, float]] = {}
+        self.used_scores: list = []
         with protocol.learner(seeds[0]) as self.learn, protocol.learner(seeds[0]) as other:
             _check_learners(self.learn, other, protocol.test_loader(self.learn))
 
@@ -108,6 +109,7 @@ class Study:
         "The scores and their seconds, for those of `runs` that need them."
         to_score = {key: run for key, run in runs.items() if run.method.needs_scores}
         if not callable(self.scores):
+            self.used_scores += [self.scores] * bool(to_score)
             return dict.fromkeys(to_score, (self.scores, getattr(self.scores, "seconds", 0.0)))
         names = {key: self._key(run) for key, run in to_score.items()}
         for name in set(names.values()) - self._scored.keys():
@@ -123,6 +125,7 @@ class Study:
                 (scores := copy.copy(scores)).seconds = seconds
             self._scored[name] = scores, seconds
             self.store.save_scores(name, scores)
+        self.used_scores += [self._scored[name][0] for name in set(names.values())]
         return {key: self._scored[name] for key, name in names.items()}
 
     def _matching(self, runs: dict[str, Run]) -> dict[str, dict]:

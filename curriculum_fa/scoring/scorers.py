@@ -92,6 +92,8 @@ def transfer_scores(
     scores.checks = source.checks
     if scores.classes is not None and source.classes is not None:
         scores.classes = as_items(source.classes)[scores.classes]
+    if isinstance(teacher, str) and stats is None and np.isscalar(size or 0):
+        scores.teacher = teacher, int(size or 0)
     scores.seconds = frozen.seconds_saved  # So that a cache does not flatter a method in `compare`
     return scores
 

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from io import BytesIO
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -27,7 +27,7 @@ class Picture(NamedTuple):
     caption: str
 
 
-Block = str | pd.DataFrame | Picture
+Block: TypeAlias = str | pd.DataFrame | Picture
 
 
 def _picture(image: Figure | Image, caption: str) -> str:

@@ -1,5 +1,6 @@
 """The command line, as a user meets it."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -74,6 +75,17 @@ def test_compare_writes_its_results_and_resumes(photos, tmp_path):
     first = (out / "runs.csv").read_text()
     assert run(out, *command) == 0
     assert (out / "runs.csv").read_text() == first  # Even the seconds.
+
+
+def test_compare_prints_80_columns_and_reports_suspects_by_their_rows(tmp_path, capsys):
+    height, flipped = np.tile([-2, 2], 150) + np.linspace(0, 1, 300), np.arange(300) % 5 == 0
+    pd.DataFrame({"height": height, "tall": (height > 0) ^ flipped}).to_csv(tmp_path / "a.csv", index=False)
+    options = "--target tall --methods auto --epochs 2 --seeds 2 --metric balanced_accuracy"
+    assert run(tmp_path / "out", "compare", tmp_path / "a.csv", *options.split()) == 0
+    assert all(len(line) <= 80 for line in capsys.readouterr().out.splitlines() if str(tmp_path) not in line)
+    section = (tmp_path / "out/report.html").read_text().split("Suspect labels")[1].split("</section>")[0]
+    rows = np.array(re.findall(r"<tr><td>(\d+)</td>", section), dtype=int)
+    assert len(rows) == 12 and flipped[rows - 2].all()
 
 
 def test_tune_records_its_trials(table, tmp_path):
