@@ -25,6 +25,7 @@ website:
         contents:
           - guides/choosing.ipynb
           - guides/learners.ipynb
+          - guides/other_trainers.ipynb
           - guides/scores.ipynb
           - guides/noisy_labels.ipynb
           - guides/compare.ipynb

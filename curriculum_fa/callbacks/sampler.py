@@ -45,8 +45,8 @@ class CurriculumSampler(Sampler[int]):
     ----------
     dataset : Dataset
         The training set.
-    scores : Scores or array-like
-        Each example's difficulty.
+    scores : Scores, array-like or None
+        Each example's difficulty. None will do if `schedule` is `Weights`, which needs no ranking.
     schedule : callable or distribution
         A function of `pos` in [0, 1], a distribution, or a pacing callback's `.schedule`.
     epochs : int
@@ -62,7 +62,8 @@ class CurriculumSampler(Sampler[int]):
     draws_per_epoch : int, default 1
         How often in an epoch the schedule moves on.
     rank, world_size : int, default 0 and 1
-        This process's number, and how many there are.
+        This process's number, and how many there are, in a loop of your own. Leave them alone where the
+        trainer splits the draw itself, as Lightning and Hugging Face's do, or it would be split twice.
     labels : array-like, optional
         Each example's class, in the data set's order. By default the second part of `(x, y)` rows, or
         else the scores' labels. Balancing dicts or longer rows needs one or the other.
@@ -71,7 +72,7 @@ class CurriculumSampler(Sampler[int]):
     def __init__(
         self,
         dataset: Dataset,
-        scores: Scores | ArrayLike,
+        scores: Scores | ArrayLike | None,
         schedule: Schedule | Distribution | Weights,
         epochs: int,
         batch_size: int = 1,
@@ -88,8 +89,12 @@ class CurriculumSampler(Sampler[int]):
         check_whole("draws_per_epoch", draws_per_epoch)
         check_whole("world_size", world_size)
         check_number("rank", rank, 0, world_size, "[)")
-        self.schedule, scores = as_schedule(schedule), as_scores(scores)
         n, classes = len(dataset), None  # type: ignore[arg-type]
+        if scores is None and not isinstance(schedule, Weights):
+            raise ValueError("A schedule over ranks needs scores. Only Weights can do without them.")
+        if isinstance(schedule, Weights) and len(schedule.values) != n:
+            raise ValueError(f"There are {len(schedule.values)} weights, but the data set has {n} examples")
+        self.schedule, scores = as_schedule(schedule), as_scores(np.zeros(n) if scores is None else scores)
         unclear = labels is None and balance != "none" and _has_many_parts(dataset)
         if labels is not None:
             if (given := as_array(labels)).shape != (n,):

@@ -1,15 +1,9 @@
 """Processes"""
 
-import json
-import os
-import socket
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
+from processes import run_two_ranks
 
 from .learners import BATCH, KINDS, WEIGHTS, N, plain_torch, rows
 from .methods import METHODS
@@ -55,35 +49,9 @@ def test_spawned_workers(method, loader, start_method):
     check_workers(METHODS[method], with_workers(loader[:5], "spawn", "persistent" in loader))
 
 
-def run_two_ranks(folder):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    shared = {
-        "MASTER_ADDR": "127.0.0.1",
-        "MASTER_PORT": str(port),
-        "WORLD_SIZE": "2",
-        "ACCELERATE_USE_CPU": "1",
-    }
-    processes = [
-        subprocess.Popen(
-            [sys.executable, "-m", "conformance.one_rank", folder],
-            cwd=Path(__file__).parents[1],
-            env={**os.environ, **shared, "RANK": str(rank), "LOCAL_RANK": str(rank)},
-        )
-        for rank in (0, 1)
-    ]
-    try:
-        assert [process.wait(600) for process in processes] == [0, 0]
-    finally:
-        for process in processes:
-            process.kill()
-    return [json.loads((folder / f"{rank}.json").read_text()) for rank in (0, 1)]
-
-
 def test_two_ranks(tmp_path):
     """Two processes under `distrib_ctx` share one draw, in order, and end with equal weights"""
-    first, second = run_two_ranks(tmp_path)
+    first, second = run_two_ranks("conformance.one_rank", tmp_path)
     assert len(first) == 2 * len(METHODS)
     for run in first:
         name, kind = run.split(" on ")
