@@ -48,7 +48,8 @@ def _score_once(learn: Learner, teacher: str | None, groups: dict[str, np.ndarra
     inputs = digest(x.ravel())
     key = digest([teacher, inputs, y, groups[inputs]])
     if key not in _scored:
-        _scored[key] = score_arrays(x, y, teacher, groups[inputs])
+        # Features are cached by the batch, and the linear probe reads the same batches.
+        _scored[key] = score_arrays(x, y, teacher, groups[inputs], learn.dls.train.bs)
     return _scored[key]
 
 # %% ../../nbs/api/cli/commands.ipynb #5a3a9f8f

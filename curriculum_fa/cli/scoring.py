@@ -16,7 +16,9 @@ from ..experiment.figures import save_figure
 from ..scoring.features import feature_scores
 
 # %% ../../nbs/api/cli/scoring.ipynb #727bb9c0
-def score_arrays(x: np.ndarray, y: np.ndarray, teacher: str | None, groups: np.ndarray) -> Scores:
+def score_arrays(
+    x: np.ndarray, y: np.ndarray, teacher: str | None, groups: np.ndarray, bs: int = 64
+) -> Scores:
     "Score rows of numbers, or N×H×W×C images. `teacher` is as `--teacher` gives it."
     # With no group to hold out, leaving one example out is quicker than folds, and learns from more.
     shared = groups if len(np.unique(groups)) < len(groups) else None
@@ -26,7 +28,7 @@ def score_arrays(x: np.ndarray, y: np.ndarray, teacher: str | None, groups: np.n
     from curriculum_fa.scoring.scorers import transfer_scores
 
     try:
-        return transfer_scores(array_loaders(x, y, x[:1], y[:1]), teacher, groups=shared)
+        return transfer_scores(array_loaders(x, y, x[:1], y[:1], bs=bs), teacher, groups=shared)
     except OSError as error:
         raise OSError(f"Could not load the teacher; --teacher none needs no download. {error}") from error
 
