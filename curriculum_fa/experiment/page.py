@@ -7,16 +7,19 @@ __all__ = ['class_section', 'suspect_examples', 'suspect_section', 'settings_sec
 
 # %% ../../nbs/api/experiment/page.ipynb #668fe9df
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from fastai.learner import Learner
 from fastai.torch_core import no_random
-from PIL import Image
 
-from ..bridge.examples import items_of
+from ..audit.examples import Audited, shortened
+from ..audit.loaders import content_of
+from ..audit.page import percent
+from ..bridge.examples import files_of
+from ..bridge.loader import Source
 from .finding import Contest
-from ..plots import as_pixels
 from ..utils.html_page import Block, Picture
 
 # %% ../../nbs/api/experiment/page.ipynb #41d7dc72
@@ -54,25 +57,21 @@ def _noise_record(records: list[dict]) -> dict | None:
     return next((run for run in records if "noise" in run and run["seed"] == records[0]["seed"]), None)
 
 
-def _thumbnail(example: object) -> Image.Image:
-    pixels = as_pixels(example)
-    pixels = pixels if pixels.dtype == np.uint8 else (255 * pixels).astype(np.uint8)
-    image = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
-    image.thumbnail((256, 256))
-    return image
-
-
 def suspect_examples(records: list[dict], learn: Learner) -> pd.DataFrame | None:
-    "The suspects that the runs kept, each with its `item` and any `image`. `learn` is the first seed's."
-    if not (run := _noise_record(records)) or "suspects" not in run["noise"]:
+    "The suspects that the runs kept, described as an audit's are. `learn` is the first seed's."
+    if not (run := _noise_record(records)) or not run["noise"].get("suspects", {}).get("position"):
         return None
-    suspects, dataset = pd.DataFrame(run["noise"]["suspects"]).set_index("position"), learn.dls.train.dataset
-    items = items_of(dataset)
-    images: list = [None] * len(suspects)
-    with suppress(Exception), no_random(0, reproducible=False):  # Most inputs are not images
-        images = [_thumbnail(dataset[int(row)]) for row in suspects.index]
-    suspects.insert(0, "item", suspects.index if items is None else items[suspects.index.to_numpy(int)])
-    return suspects.assign(image=pd.Series(images, suspects.index, object))
+    suspects, source = pd.DataFrame(run["noise"]["suspects"]).set_index("position"), Source(learn.dls.train)
+    rows, items = suspects.index.to_numpy(), source.items
+    labels: Any = None  # The run has named them.
+    examples = Audited(np.arange(source.n) if items is None else items, labels, images=source.dataset)
+    # An example that cannot be shown must not cost the study its result.
+    with suppress(Exception), no_random(0, reproducible=False):
+        examples.content = content_of(source)
+        if files := files_of(source.dataset, rows):
+            suspects["file"] = files
+        suspects["image"] = pd.Series(map(examples.picture, rows), rows, object)
+    return examples.describe(rows).set_axis(suspects.index).join(suspects)
 
 
 def suspect_section(records: list[dict], suspects: pd.DataFrame | None) -> list[Block]:
@@ -84,22 +83,18 @@ def suspect_section(records: list[dict], suspects: pd.DataFrame | None) -> list[
         return [f"{run['method']} could show no training label to be wrong. Up to {high:.0%} may be."]
     rate = f"{run['method']} estimates that {noise['rate']:.0%} of the training labels are wrong"
     rate += f" (interval {low:.0%} to {high:.0%})."
-    if suspects is None or suspects.empty:
+    if suspects is None:
         return [rate]
     rate += f" Here are the most doubtful with seed {run['seed']}, each with the chance that it is."
-    chances = suspects["evidence"].map(lambda chance: "over 99%" if chance > 0.99 else f"{chance:.0%}")
-    if suspects["image"].isna().any():
-        table = suspects[["item", "label", "likelier_label"]].assign(chance=chances)
-        return [
-            rate,
-            table.set_axis(["item", "label", "likelier label", "chance that the label is wrong"], axis=1),
-        ]
+    shown = suspects.assign(chance_wrong=suspects["evidence"].map(percent))
+    if "image" not in shown:
+        table = shown.filter(["item", "label", "likelier_label", "chance_wrong", "content"])
+        table = table.map(lambda cell: shortened(str(cell), 240))
+        return [rate, table.rename(columns=lambda name: name.replace("_", " "))]
+    caption = "Labelled {label}\nWrong: {chance_wrong}\nPerhaps {likelier_label}\n{0}"
     return [rate] + [
-        Picture(
-            row.image,
-            f"Labelled {row.label}\nWrong: {chance}\nPerhaps {row.likelier_label}\nItem {row.item}",
-        )
-        for row, chance in zip(suspects.itertuples(), chances, strict=True)
+        Picture(row["image"], caption.format(row.get("file", row["item"]), **row))
+        for row in shown.to_dict("records")
     ]
 
 # %% ../../nbs/api/experiment/page.ipynb #b445d0e0

@@ -460,7 +460,7 @@ class Comparison:
         Parameters
         ----------
         path : str or Path
-            The file to write. An earlier one is replaced. It may hold some of your training images.
+            The file to write. An earlier one is replaced. It may hold some of your training examples.
         """
         heading, verdicts, cost = self._tables()
         figure = Figure((8, 1.4 + 0.35 * len(self._styles())), layout="constrained")

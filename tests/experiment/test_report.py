@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from fastai.callback.core import Callback
@@ -85,7 +86,7 @@ def images_learner(wrong=False, lr=0.02):
 
 
 def test_the_probe_follows_the_teacher_of_the_scores(tmp_path, monkeypatch):
-    def offline(name):
+    def offline(*arguments):
         raise OSError("no network")
 
     def scorer(learn):
@@ -94,7 +95,7 @@ def test_the_probe_follows_the_teacher_of_the_scores(tmp_path, monkeypatch):
     def probed(methods, **options):
         return quick(methods, partial(images_learner, lr=1e-9), epochs=1, seeds=1, controls=False, **options)
 
-    monkeypatch.setattr("curriculum_fa.scoring.teachers._download", lambda name: torch.nn.Flatten())
+    monkeypatch.setattr("curriculum_fa.scoring.teachers._download", lambda *_: torch.nn.Flatten())
     scorer(images_learner()).save(tmp_path / "scores.npz")
     scores, stored = Scores.load(tmp_path / "scores.npz"), dict(scores=scorer, store=tmp_path, resume=True)
     assert scores.teacher == ("resnet18", 2)
@@ -128,6 +129,20 @@ def test_the_suspects_are_the_flipped_images(noisy):
     for position, row in suspects.iterrows():
         assert (row["label"], row["likelier_label"]) == (HOSTILE[1 - position % 2], HOSTILE[position % 2])
         assert (np.mean(row["image"]) > 125) == position % 2
+
+
+def test_a_tables_suspects_show_their_rows(tmp_path):
+    from fastai.tabular.all import CategoryBlock, Normalize, TabularDataLoaders, tabular_learner
+
+    numbers = np.arange(400)
+    table = pd.DataFrame({"height": numbers % 2 * 1000.0 + numbers, "tall": numbers % 2 ^ (numbers % 5 == 0)})
+    options = dict(cont_names=["height"], y_names="tall", y_block=CategoryBlock, valid_idx=range(50))
+    dls = TabularDataLoaders.from_df(table.set_axis(numbers + 7000), procs=[Normalize], **options)
+    result = quick(["auto"], partial(tabular_learner, dls, layers=[]), seeds=1, epochs=1)
+    result.report(tmp_path / "report.html")
+    for row in result.suspects.itertuples():
+        assert row.item % 5 == 0 and f"<td>{row.content}</td>" in (tmp_path / "report.html").read_text()
+        assert float(row.content) == pytest.approx(table["height"][row.item - 7000], abs=0.01)
 
 
 @pytest.mark.browser
