@@ -27,6 +27,7 @@ website:
           - guides/learners.ipynb
           - guides/other_trainers.ipynb
           - guides/scores.ipynb
+          - guides/audit.ipynb
           - guides/noisy_labels.ipynb
           - guides/compare.ipynb
           - guides/command_line.ipynb
@@ -48,6 +49,8 @@ website:
             contents: [api/scoring/*.ipynb]
           - section: Distributions and scores
             contents: [api/core/*.ipynb]
+          - section: Label audit
+            contents: [api/audit/*.ipynb]
           - section: Label noise
             contents: [api/noise/*.ipynb]
           - section: Data
