@@ -46,7 +46,7 @@ def pixel_scores(learn: Learner) -> Scores:
 
 # %% ../../nbs/api/cli/demo.ipynb #33a5619b
 METHODS = {
-    "vanilla, tuned rate": Method("vanilla", lr=0.0019),
+    "vanilla, tuned rate": Method("vanilla", lr=0.00111),
     "standard": "standard",
     "static": "static",
     "moving": "moving",

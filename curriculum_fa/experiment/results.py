@@ -266,8 +266,9 @@ class Comparison:
             return None
         reference = references.idxmax()
         metric, log_loss = self._judge(reference)
-        won = rivals[metric["verdict"][rivals.index].str.startswith("better")]
-        leader = (rivals if won.empty else won).idxmax()
+        gains = self._sign * metric["difference"][rivals.index].fillna(0)
+        won = gains[metric["verdict"][rivals.index].str.startswith("better")]
+        leader = (gains if won.empty else won).idxmax()
         title = f"the best plain run ({reference})" if plain and len(references) > 1 else reference
         return Contest(leader, reference, title, metric.loc[leader], log_loss.loc[leader])
 
@@ -277,7 +278,7 @@ class Comparison:
         Returns
         -------
         str
-            The leading method against the best plain run, both chosen on validation, with a 95% interval
+            The leading method against the plain run that was best on validation, with a 95% interval
             that is corrected for the number of methods. It goes on to say if that method clearly loses on
             log-loss, or if a linear probe beats every run.
         """
@@ -468,7 +469,7 @@ class Comparison:
         caption = (
             f"Each method against {self.baseline}. An interval that crosses zero is no clear difference."
         )
-        caption += " The runs that the opening sentence names were chosen on the validation set."
+        caption += " The best plain run is chosen on the validation set."
         if self.random_orders:
             caption += " A random order keeps a method's pacing, and shuffles its ranking of the examples."
         sections: dict[str, list] = {
