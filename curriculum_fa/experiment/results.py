@@ -285,6 +285,9 @@ class Comparison:
         metric, points = self.metric.removeprefix("valid_"), not np.isnan(self._majority()[1])
         if contest := self._contest():
             found = describe(contest, metric, self._sign, points)
+            verdicts = contest.metric["verdict"], self.table()["verdict"][contest.leader]
+            if [verdict.startswith("better") for verdict in verdicts] == [False, True]:
+                found += f" It does clearly beat {self.baseline}."
         else:
             found = f"There is no method to set against {self.baseline} with every run finished."
         beats, sentence = self._probed()
