@@ -52,7 +52,7 @@ def _head_input(calls: list[tuple[nn.Module, Any]], size: int) -> Tensor | None:
     return None if found is None else plain(found).float().cpu().nan_to_num(0, 0, 0)
 
 # %% ../../nbs/api/bridge/head_inputs.ipynb #374a4245
-_MOST_VALUES, _NARROWEST, _SAMPLE = 2**23, 128, 2048
+_MOST_VALUES, _NARROWEST, _SAMPLE, _BLOCK = 2**23, 128, 2048, 2**16
 
 
 class HeadInputs(NamedTuple):
@@ -68,8 +68,11 @@ def head_inputs(learn: Learner, source: Source) -> HeadInputs:
     leaves = [layer for layer in learn.model.modules() if not next(layer.children(), None)]
     order, width = np.random.default_rng(0).permutation(source.n), max(_NARROWEST, _MOST_VALUES // source.n)
 
+    def alike(parts: Any) -> bool:
+        return all(part is not None and part.shape[1] == parts[0].shape[1] for part in parts)
+
     def read(indices: np.ndarray, basis: Tensor | None) -> list[tuple]:
-        parts = []
+        parts: list[tuple] = []
         with (
             _watching(leaves) as calls,
             closing(plain_pass(source, indices, source.scoring_batch_size)) as batches,
@@ -81,10 +84,10 @@ def head_inputs(learn: Learner, source: Source) -> HeadInputs:
                     y = plain(y[0]).cpu().reshape(len(kept), -1) if simple else None
                     parts.append((kept, x if basis is None or x is None else x @ basis, y))
                 calls.clear()
+        if parts:  # Many small arrays, kept between the model's large ones, would fragment the heap
+            rows, *others = zip(*parts, strict=True)
+            parts = [(np.concatenate(rows), *(torch.cat(each) if alike(each) else None for each in others))]
         return [part for theirs in source.ranks.gather(parts) for part in theirs]
-
-    def alike(parts: Any) -> bool:
-        return all(part is not None and part.shape[1] == parts[0].shape[1] for part in parts)
 
     parts, basis = read(order[:_SAMPLE], None), None
     if alike(sample := [part[1] for part in parts]) and sample[0].shape[1] > width:
@@ -92,7 +95,9 @@ def head_inputs(learn: Learner, source: Source) -> HeadInputs:
             torch.default_generator.manual_seed(0)
             basis = torch.pca_lowrank(torch.cat(sample), min(width, sum(map(len, sample))))[2]
         parts = [(kept, x @ basis, y) for kept, x, y in parts]
-    indices, features, targets = zip(*parts, *read(order[_SAMPLE:], basis), strict=True)
+    for start in range(_SAMPLE, source.n, _BLOCK):
+        parts += read(order[start : start + _BLOCK], basis)
+    indices, features, targets = zip(*parts, strict=True)
     del parts
     places = np.argsort(joined := np.concatenate(indices))
 
