@@ -95,7 +95,6 @@ def fits(arguments):
         recording = {
             "TrainingDynamics": cfa.TrainingDynamics,
             "InfoBatch(prune=0)": partial(cfa.InfoBatch, 0),
-            "AutoCurriculum": cfa.AutoCurriculum,
             "SelfPaced(refresh=0.1)": partial(cfa.MovingNormal, cfa.SelfPaced(0.1)),
             "SelfPaced()": partial(cfa.MovingNormal, cfa.SelfPaced()),
         }
