@@ -13,7 +13,8 @@ format:
 
 website:
   title: curriculum-fa
-  search: true
+  search:
+    collapse-after: 2  # Or one page's entries crowd out the next page
   sidebar:
     style: floating
     collapse-level: 2
