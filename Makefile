@@ -24,8 +24,11 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 
+# Only the lessons and guides keep their outputs.
 export: .venv/.installed-dev
 	$(BIN)/nbdev-clean
+	$(BIN)/nbdev-clean --clear-all --fname nbs/api
+	$(BIN)/nbdev-clean --clear-all --fname nbs/index.ipynb
 	$(BIN)/python tools/lessons.py
 	$(BIN)/nbdev-export
 

@@ -1,6 +1,7 @@
 project:
   type: website
   output-dir: _docs
+  resources: [site.js]
 
 format:
   html:
@@ -9,12 +10,16 @@ format:
     toc: true
     toc-depth: 4
     code-overflow: wrap
+    grid: {body-width: 1000px, margin-width: 190px, gutter-width: 1em}
     css: styles.css
+    include-after-body:
+      text: <script src="/site.js"></script>
 
 website:
   title: curriculum-fa
   search:
     collapse-after: 2  # Or one page's entries crowd out the next page
+  page-navigation: true
   sidebar:
     style: floating
     collapse-level: 2

@@ -1,13 +1,14 @@
 """Writes what every lesson shares: the Colab badge, the install cell and the folding of answers.
 
-    python tools/lessons.py
+    python tools/lessons.py [OWNER/NAME]
 
-The badge and the install cell follow from `repository` in settings.ini. An answer runs from a Markdown
-cell "#### Answer" to the next heading: code, a hidden check, and a Markdown cell that explains the output.
+The badge and the install cell follow from that repository, by default the one in settings.ini. An answer runs
+from a Markdown cell "#### Answer" to the next heading: code, a hidden check, and Markdown that explains it.
 The assignment's solutions are hidden cells that start with the comment "# Solution".
 """
 
 import re
+import sys
 import zipfile
 from configparser import ConfigParser
 from itertools import pairwise
@@ -18,6 +19,7 @@ import nbformat
 ROOT = Path(__file__).parents[1]
 LESSONS = sorted((ROOT / "nbs/lessons").glob("[0-9]*.ipynb"))
 ASSIGNMENT = ROOT / "nbs/lessons/assignment.ipynb"
+NOTEBOOKS = [*LESSONS, ASSIGNMENT]
 
 # Jupyter shows nothing of this element. Quarto makes it a closed box, with the heading as its title.
 _OPEN, _HEADING, _CLOSE = '<div class="callout-note" collapse="true">\n\n', "#### Answer", "\n\n</div>"
@@ -44,18 +46,20 @@ def repository() -> str:
     return settings["DEFAULT"]["repository"]
 
 
+def _colab_button(path: Path, repository: str) -> str:
+    # The Pages workflow writes the branch `colab`, whose lessons know where to install from.
+    address = f"https://colab.research.google.com/github/{repository}/blob/colab/nbs/lessons/{path.name}"
+    # Styled text and not Colab's image, which the site would have to fetch from outside.
+    return f'<a class="btn btn-primary" href="{address}">Open in Colab</a>'
+
+
 def _header(path: Path, repository: str) -> list:
     if not repository:
         install = _INSTALL.format(imports="from pathlib import Path\n", find=_FIND_WHEEL)
         return [nbformat.v4.new_code_cell(install, id="install")]
-    colab = "https://colab.research.google.com"
-    address = f"{colab}/github/{repository}/blob/main/{path.relative_to(ROOT).as_posix()}"
     install = _INSTALL.format(imports="", find=f'    source = "git+https://github.com/{repository}"')
     return [
-        # Styled text and not Colab's image, which the site would have to fetch from outside.
-        nbformat.v4.new_markdown_cell(
-            f'<a class="btn btn-primary" href="{address}">Open in Colab</a>', id="badge"
-        ),
+        nbformat.v4.new_markdown_cell(_colab_button(path, repository), id="badge"),
         nbformat.v4.new_code_cell(install, id="install"),
     ]
 
@@ -84,19 +88,46 @@ def prepared(path: Path, repository: str):
     return lesson
 
 
-def write_handouts(path: Path) -> None:
-    """A zip of the lessons with every answer left blank, and of the assignment with no solution."""
+def offer_download(lesson, path: Path, wheel: str, repository: str) -> None:
+    """Start the site's page for `lesson` with its notebook, and how to run that."""
+    buttons = [
+        f'<a class="btn btn-primary" href="../notebooks/{path.name}" download>Download the notebook</a>',
+        _colab_button(path, repository) if repository else "",
+    ]
+    text = (
+        f'Put the notebook and <a href="../{wheel}" download>the wheel</a> in one folder for Jupyter '
+        "(Python 3.11 or later), or upload both to Colab. Then run every cell: the first installs the wheel."
+    )
+    offer = nbformat.v4.new_markdown_cell(f"::: run-it\n{' '.join(buttons)}\n\n{text}\n:::", id="run-it")
+    title, *cells = [cell for cell in lesson.cells if cell.id != "badge"]
+    lesson.cells = [title, offer, *cells]
+
+
+def for_students(path: Path):
+    """The notebook at `path`, to install from a wheel, with no output and no solution to the assignment."""
+    lesson = prepared(path, "")
+    lesson.cells = [cell for cell in lesson.cells if not cell.source.startswith(_SOLUTION)]
+    for cell in lesson.cells:
+        if cell.cell_type == "code":
+            cell.outputs = []
+    return lesson
+
+
+def write_handouts(path: Path, *others: Path) -> None:
+    """A zip of the students' notebooks with every answer left blank, and of `others`."""
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for lesson_path in [*LESSONS, ASSIGNMENT]:
-            lesson = prepared(lesson_path, repository())
+        for lesson_path in NOTEBOOKS:
+            lesson = for_students(lesson_path)
             for answer in reversed(answers(lesson.cells)):
                 blank = nbformat.v4.new_code_cell("# Your answer", id=lesson.cells[answer.start].id)
                 lesson.cells[answer] = [blank]
-            lesson.cells = [cell for cell in lesson.cells if not cell.source.startswith(_SOLUTION)]
             lesson.metadata.pop("colab", None)
             archive.writestr(lesson_path.name, nbformat.writes(lesson))
+        for other in others:
+            archive.write(other, other.name)
 
 
 if __name__ == "__main__":
-    for lesson_path in [*LESSONS, ASSIGNMENT]:
-        nbformat.write(prepared(lesson_path, repository()), lesson_path)
+    name = sys.argv[1] if sys.argv[1:] else repository()
+    for lesson_path in NOTEBOOKS:
+        nbformat.write(prepared(lesson_path, name), lesson_path)

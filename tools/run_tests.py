@@ -33,7 +33,7 @@ def main(site: bool, full: bool) -> None:
         status = subprocess.run(command, cwd=pages.ROOT, env=env).returncode
         counts = next(ElementTree.parse(report).iter("testsuite")).attrib
     failed, skipped = int(counts["failures"]) + int(counts["errors"]), int(counts["skipped"])
-    notebooks, passed = len(nbglob(pages.COPY / "nbs")), int(counts["tests"]) - failed - skipped
+    notebooks, passed = len(nbglob(pages.RUN / "nbs")), int(counts["tests"]) - failed - skipped
     print(f"Notebooks passed: {notebooks}. Pytest cases passed: {passed}.")
     print(f"{notebooks + passed} passed, {failed} failed, {skipped} skipped")
     sys.exit(status)

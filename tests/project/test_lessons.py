@@ -58,7 +58,7 @@ def test_one_setting_gives_the_badge_and_the_install_line():
         nbformat.writes(lessons.prepared(lessons.LESSONS[0], name)) for name in ("", "OWNER/NAME")
     )
     assert "github" not in unset and "curriculum_fa-*.whl" in unset
-    assert "/github/OWNER/NAME/blob/main/nbs/lessons/01_difficulty.ipynb" in given
+    assert "/github/OWNER/NAME/blob/colab/nbs/lessons/01_difficulty.ipynb" in given
     assert "git+https://github.com/OWNER/NAME" in given and ".whl" not in given
 
 

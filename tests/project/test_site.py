@@ -14,7 +14,9 @@ from html.parser import HTMLParser
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
+from zipfile import ZipFile
 
+import lessons
 import nbformat
 import pandas as pd
 import pytest
@@ -90,19 +92,99 @@ def test_no_broken_link_and_no_heavy_page():
             missing_anchor = (
                 link.fragment and target in pages and unquote(link.fragment) not in pages[target].ids
             )
-            if not link.scheme and (not target.exists() or target.suffix == ".ipynb" or missing_anchor):
+            unrendered = target.suffix == ".ipynb" and target.parent.name != "notebooks"
+            if not link.scheme and (not target.exists() or unrendered or missing_anchor):
                 broken.append(f"{path.name}: {link.geturl()}")
     assert not broken
 
 
-def test_every_page_loads_and_fits_a_phone(page, address, faults):
-    page.set_viewport_size({"width": 390, "height": 800})
+# Gives what is wrong with the page's layout, with its answers unfolded.
+_LAYOUT = """async () => {
+    const faults = [], all = query => [...document.querySelectorAll(query)];
+    const settle = async () => { for (const _ of "123") await new Promise(requestAnimationFrame); };
+    for (const answer of all(".callout-collapse")) answer.classList.add("show");
+    if (all("main :is(table, img)").length) await settle();
+    if (document.documentElement.scrollWidth > innerWidth) faults.push("it scrolls sideways");
+
+    for (const table of all("main table")) {
+        const shown = table.checkVisibility() ? table : table.nextElementSibling;
+        const name = `the table "${table.rows[0].textContent.trim().replace(/\\s+/g, " ").slice(0, 60)}"`;
+        const values = [...table.querySelectorAll("tbody td")].map(cell => cell.textContent);
+        if (!values.every(value => shown.textContent.includes(value.trim())))
+            faults.push(`${name} loses a value`);
+        for (let box = shown; box.tagName !== "MAIN"; box = box.parentElement)
+            if (box.scrollWidth > box.clientWidth + 1) faults.push(`${name} is cut off`);
+    }
+
+    for (const figure of all("main :is(img, svg[role='img']):not(a *)")) {
+        const alt = figure.alt ?? figure.ariaLabel, width = figure.getBoundingClientRect().width;
+        if (!alt) faults.push(`${figure.getAttribute("src")?.slice(0, 80)} has no alt text`);
+        if (figure.matches(".cfa-heat, .cfa-tiles *")) continue;  // A few pixels, already stretched
+        // At its own size a plot's text is 14 pixels high. On a phone it is read enlarged.
+        const own = figure.getAttribute("width") ?? figure.naturalWidth ?? 0;
+        if (innerWidth > 1000 && width < own / 2) faults.push(`"${alt}" is too small`);
+        figure.dispatchEvent(new MouseEvent("click", {bubbles: true}));
+        const large = document.querySelector("dialog[open] > :last-child");
+        if (!(large?.getBoundingClientRect().width >= Math.max(1.2 * width, own)))
+            faults.push(`"${alt}" does not enlarge`);
+        large?.parentElement.click();
+    }
+
+    for (const panel of all(".cfa-frame > *")) {
+        panel.scrollIntoView({block: "end", behavior: "instant"});
+        const controls = panel.closest(".cfa-explainer").querySelector(".cfa-controls");
+        const [above, below] = [controls, panel].map(each => each.getBoundingClientRect());
+        const header = document.querySelector("#quarto-header:not(.headroom--unpinned)");
+        const top = Math.max(0, header?.getBoundingClientRect().bottom ?? 0);
+        if (above.top < top - 2 || above.bottom > below.top + 1 || below.bottom > innerHeight + 1)
+            faults.push(`the controls and ${panel.outerHTML.slice(0, 60)} do not fit one screen`);
+    }
+    return [...new Set(faults)];
+}"""
+
+
+def test_every_page_loads_and_fits_a_laptop_and_a_phone(page, address, faults):
     for path in sorted(SITE.rglob("*.html")):
-        page.goto(f"{address}/{path.relative_to(SITE).as_posix()}")
-        if page.evaluate("document.documentElement.scrollWidth") > 390:
-            faults.append(f"{path.name} scrolls sideways")
-        if path.parent.name == "lessons" and page.locator("main img:not([alt]), main img[alt='']").count():
-            faults.append(f"{path.name} has a picture with no text alternative")
+        name = path.relative_to(SITE).as_posix()
+        page.goto(f"{address}/{name}")
+        for width in sorted((390, 1280), key=lambda width: width != page.viewport_size["width"]):
+            page.set_viewport_size({"width": width, "height": 660})
+            faults += [f"{name} at {width}: {fault}" for fault in page.evaluate(_LAYOUT)]
+    assert not faults
+
+
+def test_a_card_puts_each_value_under_its_heading(page):
+    rows = pd.MultiIndex.from_product([["digits"], ["plain", "auto"]], names=["data", "method"])
+    columns = pd.MultiIndex.from_product([["accuracy", "time"], ["mean", "error"]])
+    table = pd.DataFrame([[1, 2, 3, 4], [5, 6, 7, 8]], rows, columns).to_html()
+    page.set_content(f'<main style="width: 100px">{table}</main>')
+    page.add_script_tag(path=SITE / "site.js")
+    card = page.locator(".cards dl").last
+    assert dict(zip(*(card.locator(tag).all_inner_texts() for tag in ("dt", "dd")), strict=True)) == {
+        "data": "digits",
+        "method": "auto",
+        "accuracy, mean": "5",
+        "accuracy, error": "6",
+        "time, mean": "7",
+        "time, error": "8",
+    }
+
+
+def test_each_lesson_offers_its_notebook_and_leads_to_the_next(page, address, faults):
+    page.goto(f"{address}/index.html")
+    for path in lessons.NOTEBOOKS:
+        page.locator(".nav-page-next a").click()
+        cells = nbformat.read(path, 4).cells
+        expect(page.locator("main h1")).to_have_text(cells[0].source.splitlines()[0].removeprefix("# "))
+        expect(page.locator(".nav-page-previous a")).to_be_visible()
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download the notebook").click()
+        assert download.value.suggested_filename == path.name
+        assert nbformat.read(download.value.path(), 4).cells == lessons.for_students(path).cells
+    with page.expect_download() as download:
+        page.get_by_role("link", name="the wheel").click()
+    assert "curriculum_fa/explain/explainer.py" in ZipFile(download.value.path()).namelist()
+    assert download.value.suggested_filename in ZipFile(SITE / "lessons/handouts.zip").namelist()
     assert not faults
 
 
