@@ -38,3 +38,8 @@ def test_a_title_cell_holds_nothing_else():
     for path in (ROOT / "nbs").rglob("*.ipynb"):
         title = "".join(json.loads(path.read_text("utf-8"))["cells"][0]["source"])
         assert re.fullmatch(r"# .+\n\n> .+(\n(\n- [a-z-]+: \w+)+)?", title), path
+
+
+def test_the_site_has_one_file_of_settings():
+    # Some editors replace a link with a copy, and the site would then ignore the file at the top.
+    assert (ROOT / "nbs/_quarto.yml").resolve() == (ROOT / "_quarto.yml").resolve()
