@@ -6,9 +6,7 @@
 __all__ = ['TAILS', 'Forgetting', 'measure_forgetting', 'forgetting']
 
 # %% ../../nbs/api/explain/catastrophic_forgetting.ipynb #dee3eca8
-from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from math import inf
 from typing import Any, NamedTuple
 
@@ -18,17 +16,15 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
-from tqdm.auto import tqdm
 
-from ..bridge.passes import predict_indices
-from ..callbacks.pacing import Curriculum
 from ..core.distributions import project
 from ..core.ranking import Ranking
 from ..core.schedules import Bell, positions
 from ..core.scores import Scores
+from .batched_training import fit_together
 from .course_data import Playground
 from .explainer import Control, Explainer
-from .panels import ORANGE, chart, plot_draws, sentence, tiles
+from .panels import ORANGE, chart, draws_chart, sentence, tiles
 from ..utils.checks import check_whole
 
 # %% ../../nbs/api/explain/catastrophic_forgetting.ipynb #0d2a5aa2
@@ -38,19 +34,6 @@ _FIFTHS = ["easiest fifth", "second", "third", "fourth", "hardest fifth"]
 
 def _schedule(tail: str) -> Bell:
     return Bell(0, 0.95, TAILS[tail], TAILS[tail], 0.1, 0.1)
-
-
-@dataclass(eq=False, repr=False, init=False)
-class _RecordPredictions(Curriculum):
-    def prepare(self) -> None:
-        super().prepare()
-        self.predicted: list[np.ndarray] = []
-
-    def end_epoch(self) -> None:
-        logits: Any = predict_indices(
-            self.learn, self.source, np.arange(self.source.n), self._loss_func
-        ).logits
-        self.predicted.append(logits.argmax(1))
 
 
 class Forgetting(NamedTuple):
@@ -104,17 +87,11 @@ def measure_forgetting(
         `.accuracy(tail)` gives it for "cut", "normal" or "flat", by seed, epoch and fifth.
     """
     check_whole("epochs", epochs, 2)
-    check_whole("seeds", seeds)
     ranked = data.ranked_by(scores)
-    runs: dict[str, list] = {tail: [] for tail in TAILS}
-    for tail, seed in tqdm(list(product(TAILS, range(seeds))), "Training", leave=False, delay=1):
-        cb = _RecordPredictions(ranked, _schedule(tail), seed)
-        data.fit(cb, epochs, seed, fit="fit")
-        runs[tail].append(cb.predicted)
+    schedules = [_schedule(tail) for tail in TAILS]
+    predicted: Any = fit_together(data, schedules, epochs, seeds, "fit", ranked, record=True).predicted
     fifth = Ranking(ranked.difficulty, data.y, seed=0).bands(5)
-    return Forgetting(
-        {tail: np.array(predicted) for tail, predicted in runs.items()}, np.asarray(data.y), fifth
-    )
+    return Forgetting(dict(zip(TAILS, predicted, strict=True)), np.asarray(data.y), fifth)
 
 # %% ../../nbs/api/explain/catastrophic_forgetting.ipynb #0216dff9
 def _curves(accuracy: np.ndarray, epoch: int, ax: Axes) -> None:
@@ -166,18 +143,11 @@ def forgetting(
         lost = easiest[right.any(0) & ~right[-1]]
         shown = lost[:: max(1, len(lost) // 10)][:10]
 
-        def draw_epoch(ax: Axes) -> None:
-            plot_draws(ax, 200 * project(dist, 200), f"What epoch {epoch + 1} draws")
-            ax.axvspan(0, 0.2, color=ORANGE, alpha=0.15, linewidth=0)
-            ax.text(
-                0.01, 0.98, "easiest\nfifth", color=ORANGE, fontsize=8.5, va="top", transform=ax.transAxes
-            )
-            ax.set_ylim(0, max(9.5, ax.get_ylim()[1]))
-
+        rates, shape = 200 * project(dist, 200), f"centred on rank {dist.mu:.2f}, with a {tail} easy tail"
         best = accuracy[: epoch + 1, 0].max()
         summary = f"After epoch {epoch + 1}, {accuracy[epoch, 0]:.0%} of the easiest fifth is right"
         return [
-            chart(draw_epoch, f"A Gaussian centred on rank {dist.mu:.2f}, with a {tail} easy tail"),
+            draws_chart(rates, f"What epoch {epoch + 1} draws", f"A Gaussian {shape}", 10, fifth=True),
             chart(partial(_curves, accuracy, epoch), f"Accuracy of each fifth over time. {summary}."),
             sentence(f"{summary}, as a mean of {seeds} runs. Its best so far is {best:.0%}."),
             tiles(

@@ -19,6 +19,7 @@ from fastai.learner import Learner
 from fastai.metrics import accuracy
 from fastai.torch_core import no_random
 from numpy.typing import ArrayLike
+from sklearn.decomposition import PCA
 
 from ..arrays import array_loaders
 from ..core.scores import Scores, as_scores
@@ -77,7 +78,9 @@ class Playground:
     @cached_property
     def dls(self) -> DataLoaders:
         "The training and validation loaders, from `array_loaders`. They are made once."
-        return array_loaders(self.x, self.y, self.valid_x, self.valid_y, self.classes, self.bs)
+        dls = array_loaders(self.x, self.y, self.valid_x, self.valid_y, self.classes, self.bs)
+        dls.valid.bs *= 8  # A small student's time goes by the batch, and validation keeps no gradients
+        return dls
 
     @property
     def names(self) -> np.ndarray:
@@ -204,7 +207,7 @@ def lesson_data(large: bool = False) -> Playground:
     ----------
     large : bool, default False
         If True, a CNN trains on the pixels of 45,000 photographs, which wants a GPU. Otherwise an MLP
-        trains on a frozen ResNet-18's features of 2,000.
+        trains on 64 principal components of a frozen ResNet-18's features of 2,000. The features are cached.
 
     Returns
     -------
@@ -221,6 +224,8 @@ def lesson_data(large: bool = False) -> Playground:
     n, held_out = (45_000, 5000) if large else (2000, 1000)
     some = np.random.default_rng(0).permutation(len(photos.y))[: n + held_out]
     images, y = photos.x[some], photos.y[some]
-    features = teacher.read(source_of(array_loaders(images, y, images[:1], y[:1])), features=True)[0]
-    x, model, lr = (images, small_cnn, 0.003) if large else (features, mlp, 0.003)
-    return Playground(x[:n], y[:n], x[n:], y[n:], photos.classes, images[:n], features[:n], None, model, lr)
+    source = source_of(array_loaders(images, y, images[:1], y[:1]))
+    features = teacher.read(source, features=True, cache=True)[0]
+    x = images if large else PCA(64, svd_solver="full").fit(features[:n]).transform(features)
+    data = Playground(x[:n], y[:n], x[n:], y[n:], photos.classes, images[:n], features[:n])
+    return replace(data, model=small_cnn, lr=0.003) if large else replace(data, bs=128)

@@ -7,7 +7,7 @@ __all__ = ['measure_noise', 'noise']
 
 # %% ../../nbs/api/explain/noisy_examples.ipynb #bd09c0ff
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
@@ -21,9 +21,9 @@ from ..callbacks.pacing import StaticNormal, Vanilla
 from ..callbacks.priority import ImportanceSampling, InfoBatch, SelectiveBackprop
 from ..core.scores import Scores
 from .course_data import Playground
-from .explainer import Control, Explainer
+from .explainer import Control, Explainer, OnDemand
 from .panels import BLUE, ORANGE, chart, sentence
-from ..utils.checks import check_whole
+from ..utils.checks import check_choice, check_number, check_whole
 
 # %% ../../nbs/api/explain/noisy_examples.ipynb #b1cc1a42
 _KINDS = {
@@ -40,6 +40,8 @@ _METHODS: dict[str, Callable] = {
     "StaticNormal": StaticNormal,
     "AutoCurriculum": partial(AutoCurriculum, relabel=False),
 }
+# One over the share of an epoch that each trains on.
+_MORE_EPOCHS = {"SelectiveBackprop": 2, "ImportanceSampling": 3, "InfoBatch": 4 / 3}
 
 
 def measure_noise(
@@ -47,7 +49,7 @@ def measure_noise(
     scorer: Callable[[Playground], Scores | ArrayLike] | None = None,
     kinds: Sequence[str] = tuple(_KINDS.values()),
     shares: Sequence[float] = (0.2, 0.4),
-    epochs: int = 10,
+    epochs: int = 5,
     seeds: int = 2,
 ) -> pd.DataFrame:
     """Train plain, loss-based and score-based methods on corrupted data, at a constant learning rate.
@@ -63,8 +65,8 @@ def measure_noise(
         The corruptions, as in `corrupt_arrays`.
     shares : sequence of float, default (0.2, 0.4)
         The shares of the training set to corrupt, from 0 to 1.
-    epochs : int, default 10
-        The length of each run.
+    epochs : int, default 5
+        The length of a plain run. A method that skips examples gets more, for about as many updates.
     seeds : int, default 2
         How many runs for each corruption, share and method.
 
@@ -72,7 +74,7 @@ def measure_noise(
     -------
     DataFrame
         Means over seeds, by `kind`, `share` and `method`: the share of the examples trained on that were
-        `bad`, and validation `accuracy` from 0 to 1 with its standard `error`.
+        `bad`, validation `accuracy` from 0 to 1 with its standard `error`, and the number of `updates`.
     """
     check_whole("epochs", epochs)
     check_whole("seeds", seeds)
@@ -82,9 +84,10 @@ def measure_noise(
         scores = noisy.ranked_by(scorer and scorer(noisy))
         for (name, make), seed in product(_METHODS.items(), range(seeds)):
             cb = make(scores)
-            accuracy = noisy.fit(cb, epochs, seed, fit="fit")
-            rows.append((kind, share, name, np.average(noisy.bad, weights=cb.counts), accuracy))
-    runs = pd.DataFrame(rows, columns=["kind", "share", "method", "bad", "accuracy"])
+            accuracy = noisy.fit(cb, round(epochs * _MORE_EPOCHS.get(name, 1)), seed, fit="fit")
+            bad, updates = np.average(noisy.bad, weights=cb.counts), cb.counts.sum() / noisy.bs
+            rows.append((kind, share, name, bad, accuracy, updates))
+    runs = pd.DataFrame(rows, columns=["kind", "share", "method", "bad", "accuracy", "updates"])
     groups = runs.groupby(["kind", "share", "method"], sort=False)
     return groups.mean().assign(error=groups["accuracy"].sem())
 
@@ -101,7 +104,7 @@ def noise(
     scorer: Callable[[Playground], Scores | ArrayLike] | None = None,
     kinds: Sequence[str] = tuple(_KINDS.values()),
     shares: Sequence[float] = (0.2, 0.4),
-    epochs: int = 10,
+    epochs: int = 5,
     seeds: int = 2,
 ) -> Explainer:
     """Corrupt clean data, and see how much of each method's training goes to the corrupted examples.
@@ -117,8 +120,8 @@ def noise(
         The corruptions, as in `corrupt_arrays`.
     shares : sequence of float, default (0.2, 0.4)
         The shares of the training set to corrupt, from 0 to 1.
-    epochs : int, default 10
-        The length of each run.
+    epochs : int, default 5
+        The length of a plain run. A method that skips examples gets more, for about as many updates.
     seeds : int, default 2
         How many runs for each corruption, share and method.
 
@@ -126,11 +129,29 @@ def noise(
     -------
     Explainer
         With a menu of corruptions and a slider for their share. `.results` is from `measure_noise`.
+        Each position is trained when it is first shown or asked for.
     """
-    measured = measure_noise(data or Playground.digits(), scorer, kinds, shares, epochs, seeds)
+    check_whole("epochs", epochs)
+    check_whole("seeds", seeds)
+    for kind in kinds:
+        check_choice("kinds", kind, list(_KINDS.values()))
+    for share in shares:
+        check_number("shares", share, 0, 1, "[]")
+    playground = data or Playground.digits()
+
+    @cache
+    def measure(kind: str, share: float) -> pd.DataFrame:
+        if not share and kind != kinds[0]:  # With nothing corrupted, all kinds are one
+            return measure(kinds[0], share)
+        return measure_noise(playground, scorer, [kind], [share], epochs, seeds).droplevel(["kind", "share"])
+
+    def measure_all() -> pd.DataFrame:
+        return pd.concat(
+            {place: measure(*place) for place in product(kinds, shares)}, names=["kind", "share"]
+        )
 
     def draw(kind: str, share: float) -> list[str]:
-        rows = measured.xs((kind, share), level=["kind", "share"])
+        rows = measure(kind, share)
         panels = []
         for column, label, colour in (
             ("bad", "Training spent on bad examples, %", ORANGE),
@@ -140,13 +161,13 @@ def noise(
             panels.append(
                 chart(partial(_bars, rows[column], label, colour), f"{label}: {figures}", left=0.38)
             )
-        summary = (
-            f"{rows['bad'].idxmax()} spends the most on bad examples, and {rows['bad'].idxmin()} the least."
-        )
-        return [*panels, sentence(f"{summary} Means of {seeds} runs of {epochs} epochs.")]
+        most, least = rows["bad"].idxmax(), rows["bad"].idxmin()
+        summary = f"{most} spends the most on bad examples, and {least} the least. " * (most != least)
+        updates = f"{rows['updates'].min():.0f} to {rows['updates'].max():.0f} updates"
+        return [*panels, sentence(f"{summary}Means of {seeds} runs, of {updates}.")]
 
     controls = [
         Control("Corruption", {name: kind for name, kind in _KINDS.items() if kind in kinds}, menu=True),
         Control("Share corrupted", {f"{share:.0%}": share for share in shares}, start=len(shares) - 1),
     ]
-    return Explainer(controls, draw, measured)
+    return OnDemand(controls, draw, measure_all)

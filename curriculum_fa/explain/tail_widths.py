@@ -10,25 +10,21 @@ from collections.abc import Sequence
 from itertools import product
 from math import inf
 
-import numpy as np
 import pandas as pd
 from matplotlib import colormaps
-from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from numpy.typing import ArrayLike
-from tqdm.auto import tqdm
 
-from ..callbacks.pacing import Curriculum
 from ..core.distributions import AsymmetricNormal, project
 from ..core.ranking import Ranking
 from ..core.scores import Scores
+from .batched_training import fit_together
 from .course_data import Playground
 from .explainer import Control, Explainer
-from .panels import chart, plot_draws, sentence, sigma_name, tiles
-from ..utils.checks import check_whole
+from .panels import draws_chart, sentence, sigma_name, tiles
 
 # %% ../../nbs/api/explain/tail_widths.ipynb #309d0645
-_MUS, _SIGMAS = (0, 0.25, 0.5, 0.75, 1), (0, 0.1, 0.3, inf)
+_MUS, _SIGMAS = (0, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 1), (0, 0.1, 0.3, inf)
 
 
 def measure_tails(
@@ -36,7 +32,7 @@ def measure_tails(
     scores: Scores | ArrayLike | None = None,
     mus: Sequence[float] = _MUS,
     sigmas: Sequence[float] = _SIGMAS,
-    epochs: int = 8,
+    epochs: int = 5,
     seeds: int = 2,
 ) -> pd.DataFrame:
     """Train under a static `AsymmetricNormal` for each centre and pair of widths, at a constant rate.
@@ -47,11 +43,11 @@ def measure_tails(
         The data and the student.
     scores : Scores or array-like, optional
         The ranking, as a difficulty for each training example. By default, `data.scores`.
-    mus : sequence of float, default (0, 0.25, 0.5, 0.75, 1)
+    mus : sequence of float, default 0 to 1 in eighths
         The centres, as ranks from 0 for the easiest to 1 for the hardest.
     sigmas : sequence of float, default (0, 0.1, 0.3, inf)
         The widths to try on each side, in ranks. 0 cuts a tail, and infinity makes it flat.
-    epochs : int, default 8
+    epochs : int, default 5
         The length of each run.
     seeds : int, default 2
         How many runs for each Gaussian.
@@ -63,16 +59,23 @@ def measure_tails(
         `error`, the share of draws that were `bad` examples, and the number of examples `unseen`. There is
         no row with both tails cut.
     """
-    check_whole("epochs", epochs)
-    check_whole("seeds", seeds)
-    scores, rows = data.ranked_by(scores), []
-    grid = [run for run in product(mus, sigmas, sigmas, range(seeds)) if run[1] or run[2]]
-    for mu, left, right, seed in tqdm(grid, "Training", leave=False, delay=1):
-        cb = Curriculum(scores, AsymmetricNormal(mu, left, right), seed)
-        accuracy = data.fit(cb, epochs, seed, fit="fit")
-        rows.append(
-            (mu, left, right, accuracy, np.average(data.bad, weights=cb.counts), (cb.counts == 0).sum())
+    grid = [AsymmetricNormal(*shape) for shape in product(mus, sigmas, sigmas) if any(shape[1:])]
+    # A tail beyond either end changes nothing, so many of these are one curve, which is trained once.
+    curves = [project(dist, len(data.y)).round(12).tobytes() for dist in grid]
+    distinct = dict(zip(curves, grid, strict=True))
+    fits = fit_together(data, list(distinct.values()), epochs, seeds, "fit", scores)
+    rows = [
+        (
+            dist.mu,
+            dist.sigma_left,
+            dist.sigma_right,
+            accuracy,
+            counts @ data.bad / counts.sum(),
+            (counts == 0).sum(),
         )
+        for dist, at in zip(grid, map(list(distinct).index, curves), strict=True)
+        for accuracy, counts in zip(fits.accuracy[at], fits.counts[at], strict=True)
+    ]
     runs = pd.DataFrame(rows, columns=["mu", "left", "right", "accuracy", "bad", "unseen"])
     groups = runs.groupby(["mu", "left", "right"])
     return groups.mean().assign(error=groups["accuracy"].sem())
@@ -106,7 +109,7 @@ def tails(
     scores: Scores | ArrayLike | None = None,
     mus: Sequence[float] = _MUS,
     sigmas: Sequence[float] = _SIGMAS,
-    epochs: int = 8,
+    epochs: int = 5,
     seeds: int = 2,
 ) -> Explainer:
     """Drag the centre and both widths of a Gaussian, and see what it draws and how well it trains.
@@ -117,11 +120,11 @@ def tails(
         By default, the digits with 40% of their labels redrawn.
     scores : Scores or array-like, optional
         The ranking, as a difficulty for each training example. By default, `data.scores`.
-    mus : sequence of float, default (0, 0.25, 0.5, 0.75, 1)
+    mus : sequence of float, default 0 to 1 in eighths
         The centres, as ranks from 0 for the easiest to 1 for the hardest.
     sigmas : sequence of float, default (0, 0.1, 0.3, inf)
         The widths to try on each side, in ranks. 0 cuts a tail, and infinity makes it flat.
-    epochs : int, default 8
+    epochs : int, default 5
         The length of each run.
     seeds : int, default 2
         How many runs for each Gaussian.
@@ -141,26 +144,23 @@ def tails(
         if not left and not right:
             return [sentence("With both tails cut there is nothing left to draw."), grid]
         dist, row = AsymmetricNormal(mu, left, right), measured.loc[(mu, left, right)]
-        rates, batch = 200 * project(dist, 200), ranking.draw(dist, 10, 10, seed=0)
-
-        def draw_epoch(ax: Axes) -> None:
-            plot_draws(ax, rates, "What each epoch draws")
-            ax.set_ylim(0, max(4, 1.05 * rates.max()))
-
+        batches = ranking.draw(dist, 300, 10, seed=0).reshape(-1, 10)
+        batch = min(batches, key=lambda batch: abs(playground.bad[batch].mean() - row["bad"]))
         shape = f"centre {mu:g}, easy tail {sigma_name(left)} and hard tail {sigma_name(right)}"
         wrong = (
             f"{row['bad']:.0%} of the draws and {playground.bad.mean():.0%} of the data have a wrong label. "
         )
         error = f" ± {100 * row['error']:.1f}" * (seeds > 1)
         return [
-            chart(draw_epoch, f"A Gaussian with {shape}"),
+            draws_chart(200 * project(dist, 200), "What each epoch draws", f"A Gaussian with {shape}", 4),
             grid,
             sentence(
                 f"{wrong * known}{row['unseen']:.0f} of the {ranking.n} examples are never seen "
                 f"in {epochs} epochs. Validation accuracy is {100 * row['accuracy']:.1f}{error}%."
             ),
             tiles(
-                "A batch from this Gaussian, with its labels." + " A cross marks a wrong one." * known,
+                "A typical batch from this Gaussian, with its labels."
+                + " A cross marks a wrong one." * known,
                 None if pictures is None else pictures[batch],
                 playground.names[playground.y[batch]].tolist(),
                 playground.bad[batch].tolist(),
