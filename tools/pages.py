@@ -44,7 +44,7 @@ def run(slow: bool) -> None:
     # A cell that is skipped would keep its committed output.
     subprocess.run(["nbdev-clean", "--clear-all"], cwd=RUN, check=True)
     # There is a process for each core, so more threads would only contend.
-    env = {**os.environ, "OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1", "CURRICULUM_FA_CACHE": "off"}
+    env = {"CURRICULUM_FA_CACHE": "off", **os.environ, "OMP_NUM_THREADS": "1", "TQDM_DISABLE": "1"}
     if subprocess.run(["nbdev-test", "--save", "--flags", "slow" * slow], cwd=RUN, env=env).returncode:
         sys.exit("A notebook failed.")
     (RUN / "passed").touch()
