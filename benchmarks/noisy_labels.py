@@ -181,7 +181,9 @@ class Student(ClassifierMixin, BaseEstimator):
 
 @functools.cache
 def pretrained_features(name: str) -> np.ndarray:
-    return Memory(noisy_data.paths.cache, verbose=0).cache(noisy_data.resnet_features)(noisy_data.load(name).x)
+    return Memory(noisy_data.paths.cache, verbose=0).cache(noisy_data.resnet_features)(
+        noisy_data.load(name).x
+    )
 
 
 class Trial:
@@ -209,6 +211,7 @@ class Trial:
             cleaner = CleanLearning(student, seed=self.seed, find_label_issues_kwargs={"n_jobs": 1})
             return cleaner.fit(self.x, self.y).clf
         cb = {
+            "shuffle": lambda: cfa.Vanilla(balance="none"),
             "gce": cfa.GCE,
             "elr": cfa.ELR,
             "smoothing": cfa.LabelSmoothing,
@@ -247,7 +250,8 @@ class Trial:
 def plan(name: str, case: str) -> list[tuple[str, int]]:
     "The methods to run, each with its number of epochs."
     setup, methods = SETUPS[name], ["plain", "auto"]
-    if case == "clean":
+    if case == "clean":  # `shuffle` differs from `plain` only in the order of the examples
+        methods += ["shuffle"]
         return [(method, setup.epochs) for method in methods]
     methods += ["gce", "elr", "smoothing", "filter"] + ["true"] * (setup.student in ("resnet", "encoder"))
     # The ridge behind `drop` cannot read tokens, and cleanlab's six fits are too dear for the larger models.
@@ -280,6 +284,8 @@ def main() -> None:
                 trial = Trial(name, case, seed, options.validation)
                 for method, epochs in plan(name, case):
                     key = (name, case, seed, method, epochs)
+                    if method == "cleanlab" and len(set(trial.y)) < len(noisy_data.load(name).classes):
+                        continue  # It needs an example of each class
                     if key not in done and method in (options.methods or [method]):
                         row = dict(zip(KEY, key, strict=True)) | trial.run(method, epochs)
                         row = pd.DataFrame([row], columns=KEY + MEASURES).round(4)

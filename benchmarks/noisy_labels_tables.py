@@ -1,158 +1,165 @@
-"""Summarise results/noisy_labels.csv as the tables of the guide to noisy labels.
+"""Turn results/noisy_labels.csv into the tables and the figure of the guide to noisy labels.
 
 python -m benchmarks.noisy_labels_tables
 """
 
-from collections.abc import Iterator
+from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from benchmarks.speed.table import RESULTS, save, slow_down
-from curriculum_fa.experiment.statistics import p_value
-
-AUTO = {"auto": "alone", "auto+scores": "with scores"}
-RIVALS = {"vanilla": "vanilla", "selective": "SelectiveBackprop", "infobatch": "InfoBatch"}
-
-
-def show(values: pd.Series, style: str = ".1f", missing: str = "not run") -> str:
-    "The mean and its standard error."
-    if not len(values := values.dropna()):
-        return missing
-    return f"{values.mean():{style}}" + (f" ± {values.sem():{style.lstrip('+')}}" if len(values) > 1 else "")
-
-
-def share(method: pd.Series, low: pd.Series, high: pd.Series) -> str:
-    "How far `method` gets from `low` to `high`, with the delta method's standard error."
-    gain, room = pd.concat([method - low, high - low], axis=1).dropna().T.to_numpy()
-    ratio = gain.mean() / room.mean()
-    error = 100 * pd.Series(gain - ratio * room).sem() / abs(room.mean())
-    return f"{ratio:.0%}" + f" ± {error:.0f}" * (len(gain) > 1)
-
-
-def by_seed(runs: pd.DataFrame, column: str) -> pd.DataFrame:
-    "A row for each seed and a column for each method, at full length."
-    full = runs[runs["epochs"] == runs.query("method == 'auto'")["epochs"].max()]
-    return full.pivot(index="seed", columns="method", values=column)
+RESULTS = Path(__file__).parent / "results"
+FIGURE = Path(__file__).parents[1] / "nbs/images/noisy_labels.png"
+CASE = ["data", "case"]
+RIVALS = {
+    "stopped": "stopping early",
+    "gce": "GCE",
+    "elr": "ELR",
+    "smoothing": "label smoothing",
+    "drop": "dropping suspects",
+    "cleanlab": "cleanlab",
+}
+LEVELS = {"clean": 0, "random05": 5, "random10": 10, "random20": 20, "random40": 40}
+HEADLINES = {
+    ("digits", "random40"): "Digits, 40% redrawn",
+    ("dna", "random10"): "DNA table, 10% redrawn",
+    ("satellite", "random20"): "Satellite table, 20% redrawn",
+    ("mammals", "random38"): "ResNet-18 fine-tune, 30% wrong",
+    ("masc", "random38"): "Text encoder fine-tune, 30% wrong",
+    ("cifar10", "worst"): "CNN from scratch, 40% human errors",
+}
 
 
-def rows(everything: pd.DataFrame) -> Iterator[tuple[str, dict]]:
-    "The name of a table, and one of its rows."
-    for (data, case), runs in everything.groupby(["data", "case"]):
-        accuracy, balanced, rate, precision, seconds = (
-            by_seed(runs, name) for name in ("accuracy", "balanced", "noise_rate", "precision", "seconds")
-        )
-        vanilla = accuracy["vanilla"]
-        head = {"data": data, "case": case, "seeds": vanilla.count()}
-        for method, scores in AUTO.items():
-            start = head | {"seeds": accuracy[method].count(), "auto": scores, "vanilla": show(vanilla)}
-            if "filter" in accuracy:
-                unspoilt = "uneven" if case.startswith("uneven") else "clean"
-                clean = by_seed(
-                    everything[(everything["data"] == data) & (everything["case"] == unspoilt)], "accuracy"
-                )["vanilla"]
-                informed = accuracy.get("informed")
-                yield (
-                    "gain",
-                    start
-                    | {
-                        "AutoCurriculum": show(accuracy[method]),
-                        "perfect filter": show(accuracy["filter"]),
-                        "of the ceiling": share(accuracy[method], vanilla, accuracy["filter"]),
-                        "informed judge": "not run"
-                        if informed is None
-                        else share(informed, vanilla, accuracy["filter"]),
-                        "of the gap to clean": share(accuracy[method], vanilla, clean),
-                    },
-                )
-            else:
-                changes = [(table[method] - table["vanilla"]).dropna() for table in (accuracy, balanced)]
-                losses = [p_value(change) for change in changes if change.mean() < 0]
-                verdict = "one seed" if len(changes[0]) < 2 else f"{min(losses):.2f}" if losses else "no loss"
-                yield (
-                    "harm",
-                    start
-                    | {
-                        "change": show(changes[0], "+.1f"),
-                        "change, balanced": show(changes[1], "+.1f"),
-                        "least p of a loss": verdict,
-                    },
-                )
-        if not case.startswith(("shuffle", "gaussian")):
-            found = {}
-            for method, scores in AUTO.items():
-                unknown = accuracy[method].count() - rate[method].count()
-                found[scores] = show(rate[method], ".3f") + f" ({unknown} NaN)" * bool(unknown)
-            yield "rate", head | {"really wrong": f"{runs['bad'].mean():.3f}"} | found
-        if "cleanlab" in precision:
-            shared = precision.dropna(subset="cleanlab")
-            names = AUTO | {"cleanlab": "cleanlab, five fits"}
-            yield (
-                "suspects",
-                head
-                | {"seeds": len(shared)}
-                | {name: show(shared[method], ".3f") for method, name in names.items()},
-            )
-        if case in ("clean", "random40", "worst"):
-            ratio = seconds["auto"] / seconds["vanilla"]
-            yield "cost", head | {"vanilla, seconds": show(seconds["vanilla"]), "ratio": show(ratio, ".2f")}
-        for method in [method for method in accuracy if method.startswith("static")]:
-            lead = (accuracy["auto+scores"] - accuracy[method]).dropna()
-            name = "StaticNormal(mu={}, sigma={})".format(*method.split()[1:])
-            yield (
-                "bells",
-                {
-                    "bell": name,
-                    "seeds": len(lead),
-                    "accuracy": show(accuracy[method]),
-                    "lead of AutoCurriculum": show(lead, "+.1f"),
-                },
-            )
-        if runs["epochs"].nunique() > 1:
-            yield from race(str(data), runs.dropna(subset="accuracy"))
+def read() -> pd.DataFrame:
+    "A row for each case, method and seed. A rival that ran at several lengths has its best on validation."
+    runs = pd.read_csv(RESULTS / "noisy_labels.csv").sort_values("epochs", ascending=False, kind="stable")
+    plain, key = runs[runs["method"] == "plain"], [*CASE, "method", "seed"]
+    runs = pd.concat([runs[runs["method"] != "plain"], plain.assign(method="stopped")])
+    best = runs.sort_values("valid", ascending=False, kind="stable").drop_duplicates(key)
+    return pd.concat([plain.drop_duplicates(key), best]).set_index(key).sort_index()
 
 
-def race(data: str, fits: pd.DataFrame) -> Iterator[tuple[str, dict]]:
-    "How soon each method reaches the best accuracy that vanilla has at any budget."
-    accuracy, seconds = (
-        fits.pivot(index="seed", columns=["method", "epochs"], values=name).sort_index(axis=1)
-        for name in ("accuracy", "seconds")
-    )
-    best = accuracy["vanilla"].mean().idxmax()
-    goal = accuracy["vanilla", best]
-    head = {"data": data, "seeds": len(goal), "vanilla's best": show(goal), "at epochs": best}
-    half = {
-        name: show(accuracy.get((method, best // 2), np.nan) - goal, "+.1f")
-        for method, name in (AUTO | {"filter": "perfect filter"}).items()
+def mean(values: pd.Series, places: int = 1, sign: str = "") -> str:
+    return f"{values.mean():{sign}.{places}f} ± {values.sem():.{places}f}"
+
+
+def best_rival(case: pd.DataFrame) -> str:
+    "Chosen on the test set, which favours the rivals."
+    means = case["accuracy"].groupby("method").mean()
+    return means[means.index.isin(RIVALS)].idxmax()
+
+
+def gain(case: pd.DataFrame) -> dict:
+    accuracy, rival, auto = case["accuracy"], best_rival(case), case.loc["auto"]
+    return {
+        "Plain": mean(accuracy["plain"]),
+        "Best rival": mean(accuracy[rival]),
+        "Which": RIVALS[rival],
+        "Auto": mean(accuracy["auto"]),
+        "Perfect filter": mean(accuracy["filter"]),
+        "Auto less rival": mean(accuracy["auto"] - accuracy[rival], sign="+"),
+        "Log-loss, × plain": mean(auto["log_loss"] / case["log_loss"]["plain"], 2),
+        "Balanced, less plain": mean(auto["balanced"] - case["balanced"]["plain"], sign="+"),
+        "Seeds": len(auto),
     }
-    yield "budget", head | half
 
-    times = {}
-    for method in RIVALS | AUTO:
-        enough = accuracy[method].mean() >= goal.mean()
-        times[method] = seconds[method, enough.idxmax()] if enough.any() else goal * np.nan
-    rival = min(RIVALS, key=lambda method: np.nan_to_num(times[method].mean(), nan=np.inf))
-    scoring, saved = fits["scoring"].dropna(), 1 - times["auto+scores"].mean() / times[rival].mean()
-    yield (
-        "race",
-        {"data": data}
-        | {name: show(times[method], ".2f", "never") for method, name in (RIVALS | AUTO).items()}
-        | {
-            "scoring": f"{scoring.mean():.2f}",
-            "pays from": f"{scoring.mean() / saved:.2f}" if saved > 0 else "never",
+
+def harm(case: pd.DataFrame) -> dict:
+    plain, auto = case.loc["plain"], case.loc["auto"]
+    subgroup = auto["subgroup"] - plain["subgroup"]
+    return {
+        "Plain": mean(plain["accuracy"]),
+        "Change": mean(auto["accuracy"] - plain["accuracy"], sign="+"),
+        "Log-loss, × plain": mean(auto["log_loss"] / plain["log_loss"], 2),
+        "Subgroup's change": mean(subgroup, sign="+") if subgroup.notna().any() else "",
+        "Runs that claim noise": f"{(auto['low'] > 0).sum()} of {len(auto)}",
+    }
+
+
+def rate(case: pd.DataFrame) -> dict:
+    auto = case.loc["auto"]
+    return {
+        "Wrong": f"{auto['wrong'].mean():.3f}",
+        "noise_rate": mean(auto["rate"], 3),
+        "noise_interval": f"{auto['low'].mean():.2f} to {auto['high'].mean():.2f}",
+        "Holds the truth": f"{auto['wrong'].between(auto['low'], auto['high']).sum()} of {len(auto)}",
+        "Average precision": mean(auto["precision"], 2),
+    }
+
+
+def summary(runs: pd.DataFrame, noisy: dict) -> pd.Series:
+    "The figures that the guide quotes."
+    means = pd.DataFrame({key: case["accuracy"].groupby("method").mean() for key, case in noisy.items()}).T
+    rival, auto = means[list(RIVALS)].max(axis=1), runs.xs("auto", level="method")
+    lead, tables = means["auto"] - rival, means["auto-sampling"].notna()
+    cost = (auto["seconds"] / runs.xs("plain", level="method")["seconds"]).dropna()
+    ties = (auto["log_loss"] - runs.xs("shuffle", level="method")["log_loss"]).dropna()
+    student = cost.index.get_level_values("data").map(
+        {"cifar10": "CNN", "fashion_mnist": "CNN", "mammals": "ResNet-18", "masc": "text encoder"}
+    )
+    figures = {
+        "Cases with wrong labels": len(means),
+        "Ahead of the best rival by over a point": (lead > 1).sum(),
+        "Behind it by over a point": (lead < -1).sum(),
+        **{
+            f"Points short of a perfect filter: {name}": mean(means["filter"] - values)
+            for name, values in {"plain": means["plain"], "best rival": rival, "Auto": means["auto"]}.items()
         },
-    )
-    job = "Time to vanilla's best accuracy, 40% random labels"
-    yield (
-        "speed",
-        slow_down(job, "AutoCurriculum()", data, RIVALS[rival], times["auto"], times[rival], most=0.5),
-    )
+        "Points lost by relabel=False, with MLPs": mean((means["auto"] - means["auto-sampling"])[tables]),
+        "Clean runs that equal a plain shuffle's": f"{(ties == 0).sum()} of {len(ties)}",
+        "Runs whose interval holds the truth": (
+            f"{auto['wrong'].between(auto['low'], auto['high']).sum()} of {len(auto)}"
+        ),
+        **{f"Time, × plain: {name}": mean(each, 2) for name, each in cost.groupby(student.fillna("MLP"))},
+        **{
+            f"With ResNet-18's scores: {' '.join(key)}": mean(case["accuracy"]["auto-scored"])
+            for key, case in noisy.items()
+            if "auto-scored" in case.index
+        },
+    }
+    return pd.Series(figures, name="Value").rename_axis("Figure")
+
+
+def draw(cases: dict) -> None:
+    figure, axes = plt.subplots(1, 3, figsize=(9, 3.4), layout="constrained")
+    for ax, name in zip(axes, ("digits", "dna", "satellite"), strict=True):
+        for label, style in {
+            "Perfect filter": {"color": "0.6", "linestyle": ":"},
+            "AutoCurriculum": {"color": "tab:blue", "marker": "o", "linewidth": 2.5},
+            "Best of six rivals": {"color": "tab:orange", "marker": "s"},
+            "Plain training": {"color": "0.2", "marker": "."},
+        }.items():
+            points = []
+            for level, share in LEVELS.items():
+                case = cases[name, level]
+                methods = {"Perfect": "filter", "AutoCurriculum": "auto", "Best": best_rival(case)}
+                method = methods.get(label.split()[0], "plain")
+                if share or method in ("plain", "auto"):
+                    points.append((share, case["accuracy"][method].mean(), case["accuracy"][method].sem()))
+            ax.errorbar(*np.array(points).T, label=label, markersize=4, **style)
+        ax.set(title={"dna": "DNA"}.get(name, name.title()), xlabel="Labels redrawn, %")
+        ax.set(xticks=list(LEVELS.values()), ylim=(70, 100))
+    axes[0].set_ylabel("Test accuracy, %")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    figure.savefig(FIGURE, dpi=100)
+
+
+def main() -> None:
+    runs = read()
+    cases = {key: case.droplevel(CASE) for key, case in runs.groupby(CASE)}
+    noisy = {key: case for key, case in cases.items() if key[1] != "clean"}
+    clean = {key: case for key, case in cases.items() if key[1] == "clean"}
+    tables = {
+        name: pd.DataFrame({key: row(case) for key, case in chosen.items()}).T.rename_axis(CASE)
+        for name, row, chosen in (("gain", gain, noisy), ("harm", harm, clean), ("rate", rate, noisy))
+    }
+    headlines = tables["gain"].loc[list(HEADLINES)].iloc[:, :5]
+    tables["headlines"] = headlines.set_axis(pd.Index(HEADLINES.values(), name="Case"))
+    for name, table in (tables | {"summary": summary(runs, noisy)}).items():
+        table.to_csv(RESULTS / f"noisy_labels_{name}.csv")
+    draw(cases)
 
 
 if __name__ == "__main__":
-    tables: dict[str, list[dict]] = {}
-    for name, row in rows(pd.read_csv(RESULTS / "noisy_labels.csv")):
-        tables.setdefault(name, []).append(row)
-    save("race", tables.pop("speed"))
-    for name, table in tables.items():
-        pd.DataFrame(table).to_csv(RESULTS / f"noisy_labels_{name}.csv", index=False)
+    main()
