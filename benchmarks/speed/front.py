@@ -80,14 +80,13 @@ def commands(arguments):
 def widgets(arguments):
     """A redraw is the kernel's part: from a control's change to the new picture."""
     for make in (explain.schedules, explain.forgetting, explain.tails, explain.noise):
-        seconds, explainer = timed(make)
-        job, size = f"explain.{make.__name__}", f"{len(explainer.frames)} frames"
-        yield row(
-            f"{job}: training and drawing, once", "widget", size, "", seconds, "seconds", seconds=seconds
-        )
+        seconds, widget = timed(lambda make=make: make().widget())
+        controls = [child for child in widget.children if hasattr(child, "options")]
+        job, size = f"explain.{make.__name__}", f"{len(controls)} controls"
+        yield row(f"{job}: opening", "widget", size, "", seconds, "seconds", seconds=seconds)
         moves = [
             timed(setattr, control, "index", (control.index + 1) % len(control.options))[0]
-            for control in explainer.widget().children[:-1]
+            for control in controls
             for _ in control.options
         ]
         yield row(
