@@ -171,9 +171,8 @@ class LabelReport(NoiseReport):
         wrong = tracker.wrong
         groups = {"Trusted": wrong[wrong <= 0.5], "Suspect": wrong[wrong > 0.5]}
         names = [f"{name} ({len(group):,})" for name, group in groups.items()]
-        right.hist(
-            list(groups.values()), 20, (0, 1), stacked=True, label=names, color=["tab:blue", "tab:red"]
-        )
+        colours = ["tab:blue", "tab:red"]
+        right.hist(list(groups.values()), 20, range=(0, 1), stacked=True, label=names, color=colours)
         right.set(xlabel="Chance that the label is wrong", ylabel="Examples", title="Doubt")
         left.legend()
         right.legend()

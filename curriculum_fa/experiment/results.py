@@ -447,8 +447,10 @@ class Comparison:
         -------
         Figure
         """
-        size = 14, max(4, 1 + 0.35 * len(self._styles()))
-        figure, (bars, updates, seconds) = plt.subplots(1, 3, figsize=size, layout="constrained")
+        height = max(3, 1 + 0.3 * len(self._styles()))
+        figure = plt.figure(figsize=(9, 2 * height), layout="constrained")
+        top, bottom = figure.subfigures(2, squeeze=False).flat  # So that long names do not narrow the curves
+        bars, (updates, seconds) = top.subplots(), bottom.subplots(1, 2)
         self.plot_bars(bars)
         self.plot_curves("updates", updates).legend([], [], frameon=False)
         plt.setp(self.plot_curves("seconds", seconds).get_legend(), loc="upper left", bbox_to_anchor=(1, 1))

@@ -122,7 +122,7 @@ _LAYOUT = """async () => {
         if (figure.matches(".cfa-heat, .cfa-tiles *")) continue;  // A few pixels, already stretched
         // At its own size a plot's text is 14 pixels high. On a phone it is read enlarged.
         const own = figure.getAttribute("width") ?? figure.naturalWidth ?? 0;
-        if (innerWidth > 1000 && width < own / 2) faults.push(`"${alt}" is too small`);
+        if (innerWidth > 1000 && width < 0.6 * own) faults.push(`"${alt}" is too small`);
         figure.dispatchEvent(new MouseEvent("click", {bubbles: true}));
         const large = document.querySelector("dialog[open] > :last-child");
         if (!(large?.getBoundingClientRect().width >= Math.max(1.2 * width, own)))
