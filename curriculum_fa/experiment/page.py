@@ -39,7 +39,7 @@ def class_section(recalls: pd.DataFrame, contest: Contest | None) -> list[Block]
             "before": before.groupby("class").mean().map("{:.1f}%".format),
             "after": after.groupby("class").mean().map("{:.1f}%".format),
             "change": change.mean().map("{:+.1f}".format)
-            + change.sem().map(" ± {:.1f}".format, "ignore").fillna(""),
+            + change.sem().map(lambda error: "" if pd.isna(error) else f" ± {error:.1f}"),
         }
     )
     shown = change.mean()[change.mean().abs().nlargest(_CLASSES_SHOWN).index].sort_values(ascending=False)

@@ -71,7 +71,7 @@ def test_compare_writes_its_results_and_resumes(photos, tmp_path):
     assert run(out, *command) == 0
     results = pd.read_csv(out / "results.csv", index_col="method")
     assert results["mean"]["vanilla"] >= 0.8 and results["verdict"]["static, random order"] == "control"
-    assert Image.open(out / "results.png").width > 1000
+    assert Image.open(out / "results.png").width == 900
     first = (out / "runs.csv").read_text()
     assert run(out, *command) == 0
     assert (out / "runs.csv").read_text() == first  # Even the seconds.

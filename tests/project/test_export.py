@@ -27,6 +27,7 @@ def test_readme_is_in_step_with_its_notebook():
     source = "\n".join(
         "".join(cell["source"]) for cell in cells[1:] if "#| hide" not in "".join(cell["source"])
     )
+    source = re.sub(r"::: \{\.content-hidden.*?\n:::", "", source, flags=re.DOTALL)  # For the site alone
     # Quarto changes the layout, the links and the quotation marks, but every word must be there in order.
     words = re.findall(r"\w+", re.sub(r"^#\|.*|^```.*|\]\(.*?\)(\{.*?\})?", "", source, flags=re.MULTILINE))
     readme = iter(re.findall(r"\w+", (ROOT / "README.md").read_text("utf-8")))

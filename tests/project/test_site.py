@@ -223,7 +223,8 @@ def test_search_puts_each_entry_in_its_first_three_hits(page, address, faults):
 @pytest.mark.parametrize("lesson", EXPLAINED)
 def test_sliders_without_a_kernel(page, address, faults, lesson):
     page.goto(f"{address}/lessons/{lesson}.html")
-    frame, controls = page.locator(".cfa-frame"), page.locator(".cfa-controls :is(input, select)").all()
+    box = page.locator(".cfa-explainer").last  # The playground may come first, and has a test of its own
+    frame, controls = box.locator(".cfa-frame"), box.locator(".cfa-controls :is(input, select)").all()
     assert len(controls) == EXPLAINED[lesson]
     for control in controls:
         before = frame.screenshot()
